@@ -1,0 +1,250 @@
+"""The contract that each engine's folder fulfils.
+
+A `Dialect` holds facts and pure functions. Its `Engine` lives in the front process, holds the
+administrator's login, and makes templates and copies. A `Session` lives in a worker and is one
+unprivileged connection to one copy. `errors` lists all that they may raise.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from dialects.errors import LoadError
+from dialects.host import Address, Host, Recipe
+from dialects.results import Catalog, Fetch, Plan, Result, Table
+from dialects.scanning import Syntax, first_word
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class Access(Enum):
+    READER = auto()
+    """Reused from task to task. It answers exactly as a private copy would, or not at all."""
+    PRIVATE = auto()
+    """One task's own, with a throwaway login that may change anything in it and nothing else."""
+    SUPERUSER = auto()
+    """As PRIVATE, with every privilege. Only on a server that is thrown away afterwards."""
+
+
+class Mode(Enum):
+    STATEMENT = auto()
+    """One statement from `Dialect.split`, committed by itself unless the script began a
+    transaction. Gives its last result set."""
+    ITEM = auto()
+    """Text sent whole, as BIRD-CRITIC's evaluator sends it, then committed or rolled back."""
+    CURSOR = auto()
+    """Text sent whole, as a DB-API cursor sends it: the transaction is left open."""
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    dialect: str
+    db_id: str
+    digest: str
+    """Hex SHA-256 of the source."""
+    key: str
+    """Unique to `db_id` and `digest`; 16 characters of [a-z0-9]."""
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """All that a worker needs to connect. It never holds the administrator's login."""
+
+    template: Template
+    name: str
+    """Unique for as long as the engine runs: a recycled copy gets a new name."""
+    access: Access
+    address: Address | None = None
+    path: Path | None = None
+    """An embedded engine's file. Its session can reach nothing outside that file's folder."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Session(ABC):
+    """Used by one thread, except for `cancel` and `abandon`.
+
+    On a reader, every method leaves the copy and the connection as new, by the engine's own
+    proof. A statement that would do otherwise raises `NeedsPrivateCopy`.
+    """
+
+    @abstractmethod
+    def run(
+        self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
+    ) -> Result:
+        """Send `sql` untouched and stream its rows. Only a test's cursor passes `parameters`,
+        in the style of the benchmark's driver."""
+
+    @abstractmethod
+    def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
+        """Plan one statement. It runs only under `analyze`."""
+
+    @abstractmethod
+    def end_transaction(self, *, commit: bool) -> None:
+        """Does nothing if none is open."""
+
+    @abstractmethod
+    def change_token(self) -> Hashable:
+        """Equal at two moments only if no data, schema or setting changed between them."""
+
+    @abstractmethod
+    def catalog(self) -> Catalog: ...
+
+    def changed_tables(self) -> frozenset[str] | None:
+        """Every table whose rows may differ from the template's; None for all of them."""
+        return None
+
+    @abstractmethod
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        """The table's own stored rows, whatever settings, rules or policies the task left."""
+
+    @abstractmethod
+    def checksum(self, table: Table) -> str:
+        """A digest of what `read_table` would give, in any order and in bounded memory."""
+
+    def reusable(self) -> bool:
+        """Whether a reader may serve another task. If not, its copy is thrown away."""
+        return False
+
+    def usage(self) -> Any:
+        """What `Engine.recycle` should know of this session. Asked just before `close`."""
+        return None
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """From another thread: ask the running statement to stop. Must not block for long."""
+
+    def abandon(self) -> None:  # noqa: B027 (optional: `Engine.kill` usually suffices)
+        """From another thread: make the running call raise `ConnectionLost` at once."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Never raises."""
+
+
+class Loader(ABC):
+    """Fills a template that nobody can see yet. What it is given is as untrusted as a task."""
+
+    @abstractmethod
+    def run_script(self, file: str, lines: Iterable[str]) -> None:
+        """Stream a script or dump; `lines` keep their ends. Raises `LoadError`."""
+
+    def restore(self, file: str, path: Path) -> None:
+        """Load a file in the engine's own format: one of `Dialect.native_suffixes`."""
+        raise LoadError(file, None, "this engine can only load SQL scripts")
+
+    @abstractmethod
+    def execute(self, sql: str) -> Result:
+        """Run one statement of our own making. Raises `SqlError`."""
+
+    @abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        """Stream rows in the fastest way. Names come quoted. Raises `SqlError`."""
+
+
+class Engine(ABC):
+    """A started engine, with no copy left from an earlier owner. Called from many threads."""
+
+    version: str
+    """For a verdict's provenance, such as `PostgreSQL 14.12`."""
+    method: str
+    """How copies are made, in a few words."""
+
+    @abstractmethod
+    def has(self, template: Template) -> bool: ...
+
+    @abstractmethod
+    def build(self, template: Template) -> AbstractContextManager[Loader]:
+        """Publishes the template if the block ends well, and otherwise leaves no trace."""
+
+    @abstractmethod
+    def remove(self, template: Template) -> None:
+        """Called once the template has no copies."""
+
+    def offers_reader(self, template: Template) -> bool:
+        return True
+
+    @abstractmethod
+    def clone(self, template: Template, access: Access) -> Copy:
+        """Raises `NoRoom` if a copy must be given back first, `ConnectionLost` if it is down."""
+
+    def recycle(self, copy: Copy, usage: Any) -> Copy | None:
+        """Make a used private copy pristine, where that beats cloning; otherwise drop it.
+
+        `usage` is from `Session.usage`, or None if anything at all may have happened.
+        """
+        self.drop(copy)
+        return None
+
+    @abstractmethod
+    def drop(self, copy: Copy) -> None:
+        """End its connections and delete it, with its login."""
+
+    def kill(self, copy: Copy) -> None:  # noqa: B027 (optional: embedded engines have `abandon`)
+        """End all that runs on the copy, in a way that no SQL can resist. The copy stays."""
+
+    def revive(self) -> None:  # noqa: B027 (optional: an embedded engine has no server)
+        """After a lost connection: restart what died, and wait until logins work."""
+
+    def close(self) -> None:  # noqa: B027 (optional: the host stops the servers)
+        """Called once all copies are dropped."""
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    """As its makers write it."""
+    syntax: ClassVar[Syntax]
+    sqlglot_name: ClassVar[str]
+    recipe: ClassVar[Recipe | None] = None
+    """None for an embedded engine, which runs inside a process of ours."""
+    native_suffixes: ClassVar[tuple[str, ...]] = ()
+    """File endings that `Loader.restore` takes."""
+    read_words: ClassVar[frozenset[str]] = frozenset({"SELECT", "WITH", "VALUES"})
+    plannable_words: ClassVar[frozenset[str]] = read_words | {"INSERT", "UPDATE", "DELETE"}
+    has_plan_costs: ClassVar[bool] = True
+    float_names: ClassVar[Mapping[str, str]] = {
+        "nan": "NaN",
+        "inf": "Infinity",
+        "-inf": "-Infinity",
+    }
+
+    @abstractmethod
+    def split(self, script: str) -> list[str]:
+        """The statements of a script, leaving out those that hold only comments."""
+
+    def looks_like_read(self, sql: str) -> bool:
+        """A guess at which copy to try first. A wrong guess costs only time."""
+        return first_word(sql, self.syntax) in self.read_words
+
+    def can_plan(self, statement: str) -> bool:
+        """False for what has no plan by nature, such as DDL."""
+        return first_word(statement, self.syntax) in self.plannable_words
+
+    def quote(self, identifier: str) -> str:
+        return '"' + identifier.replace('"', '""') + '"'
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        """The rows as the benchmarks' driver gives them. Raises `SqlError` where it would."""
+        return result.rows
+
+    @abstractmethod
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        """Writes the DDL when tables are copied into this engine."""
+
+    @abstractmethod
+    def check_driver(self) -> None:
+        """Raises `EngineUnavailable`, with the install command, if the driver is missing."""
+
+    @abstractmethod
+    def start(self, host: Host) -> Engine: ...
+
+    @abstractmethod
+    def connect(self, copy: Copy) -> Session: ...

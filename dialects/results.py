@@ -1,0 +1,144 @@
+"""What a session gives back: results, plans and the catalog."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from dialects.values import Row
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+
+
+class Fetch(NamedTuple):
+    """How much of a result to keep."""
+
+    max_rows: int
+    max_bytes: int
+    finish: bool = False
+    """Past a limit, let the statement run to its end and drop the rows, instead of stopping it."""
+
+
+@dataclass(slots=True)
+class Result:
+    columns: tuple[Column, ...] | None = None
+    """None when the statement has no result set."""
+    rows: list[Row] = field(default_factory=list)
+    truncated: bool = False
+    row_count: int | None = None
+    """Rows returned or affected, where that is known."""
+
+
+class RowBuffer:
+    """Collects streamed rows up to a `Fetch`'s limits."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self.rows: list[Row] = []
+        self.truncated = False
+        self._fetch = fetch
+        self._bytes = 0
+
+    def add(self, rows: Sequence[Row], size: int | None = None) -> bool:
+        """Keep what fits of `rows` (`size` bytes, if known); say whether to read on."""
+        if not self.truncated:
+            size = sum(map(_size_of, rows)) if size is None else size
+            fits = len(self.rows) + len(rows) <= self._fetch.max_rows
+            if fits and self._bytes + size <= self._fetch.max_bytes:
+                self.rows.extend(rows)
+                self._bytes += size
+            else:
+                self._add_until_full(rows)
+        return self._fetch.finish or not self.truncated
+
+    def _add_until_full(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self._bytes += _size_of(row)
+            if len(self.rows) == self._fetch.max_rows or self._bytes > self._fetch.max_bytes:
+                self.truncated = True
+                return
+            self.rows.append(row)
+
+
+_FIXED_WIDTH = frozenset({int, float, bool, type(None)})
+
+
+def _size_of(cells: Iterable[Any]) -> int:
+    size = 0
+    for cell in cells:
+        kind = type(cell)
+        if kind in _FIXED_WIDTH:
+            size += 8
+        elif kind is str or kind is bytes:
+            size += len(cell) + 8
+        elif kind is list or kind is tuple:
+            size += _size_of(cell) + 8
+        elif kind is dict:
+            size += _size_of(cell.items()) + 8
+        else:
+            size += len(getattr(cell, "text", "")) + 16
+    return size
+
+
+def checksum_rows(rows: Iterable[Row]) -> str:
+    """A digest of rows in any order, for engines that cannot compute one themselves."""
+    count = total = 0
+    for row in rows:
+        count += 1
+        total += int.from_bytes(hashlib.blake2b(ascii(row).encode(), digest_size=16).digest())
+    return f"{count}:{total:x}"
+
+
+@dataclass(slots=True)
+class PlanNode:
+    op: str
+    relation: str | None = None
+    index: str | None = None
+    rows: float | None = None
+    cost: float | None = None
+    children: list["PlanNode"] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Plan:
+    cost: float | None
+    """None where the engine gives no cost; never 0 in its place."""
+    root: PlanNode
+    native: Any
+    """The engine's own output, as plain JSON values."""
+
+
+@dataclass(frozen=True, slots=True)
+class TableColumn:
+    name: str
+    type: str
+    nullable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    referred_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    name: str
+    """Qualified only outside the default schema, and the same on every copy."""
+    reference: str
+    """How SQL names the table, quoted so that no setting or temporary table can redirect it."""
+    columns: tuple[TableColumn, ...]
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    ddl: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    tables: tuple[Table, ...]
+    """Permanent tables, by name."""
+    others: frozenset[tuple[str, str, str]]
+    """Kind, name and definition of each view, index, constraint, trigger and routine."""

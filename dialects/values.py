@@ -1,0 +1,82 @@
+"""The values in a result.
+
+A cell is None, bool, int, float, Decimal, str, bytes, date, time, datetime, UUID, a list or dict
+of cells, or one of the classes here. Text that is not UTF-8 is kept with `surrogateescape`.
+"""
+
+import base64
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+Row = tuple[Any, ...]
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True, slots=True)
+class Json:
+    """A JSON document, as the engine printed it."""
+
+    text: str
+
+    def parse(self) -> Any:
+        """The document's value, with no digit lost."""
+        return json.loads(self.text, parse_float=Decimal)
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """A length of time. Months stay apart because they have no fixed number of days."""
+
+    months: int = 0
+    microseconds: int = 0
+
+    @classmethod
+    def from_timedelta(cls, span: timedelta) -> "Interval":
+        return cls(0, span // timedelta(microseconds=1))
+
+    def isoformat(self) -> str:
+        sign = "-" if self.microseconds < 0 else ""
+        days, rest = divmod(abs(self.microseconds), 86_400_000_000)
+        seconds = format(Decimal(rest).scaleb(-6).normalize(), "f")
+        months_part = f"{self.months}M" if self.months else ""
+        days_part = f"{sign}{days}D" if days else ""
+        seconds_part = f"T{sign}{seconds}S" if rest else ""
+        return "P" + (months_part + days_part + seconds_part or "T0S")
+
+
+@dataclass(frozen=True, slots=True)
+class Spelled:
+    """A value that Python has no exact type for, such as an infinite date or nanoseconds."""
+
+    text: str
+
+
+def to_json(value: Any, float_names: Mapping[str, str]) -> Any:
+    """A cell as JSON that loses nothing. `float_names` spells `nan`, `inf` and `-inf`."""
+    match value:
+        case None | bool() | str():
+            return value
+        case int():
+            return value if abs(value) <= _LARGEST_EXACT_INTEGER else str(value)
+        case float():
+            return value if math.isfinite(value) else float_names[repr(value)]
+        case Decimal():
+            return format(value, "f")
+        case date() | time() | Interval():
+            return value.isoformat()
+        case bytes() | memoryview():
+            return base64.b64encode(value).decode()
+        case list() | tuple():
+            return [to_json(item, float_names) for item in value]
+        case dict():
+            return {str(key): to_json(item, float_names) for key, item in value.items()}
+        case Json() | Spelled():
+            return value.text
+        case _:
+            return str(value)

@@ -1,0 +1,1 @@
+"""Routes and HTTP errors; no SQL, no grading rules."""

@@ -1,0 +1,1 @@
+"""From a task to its verdict: the life cycle, comparison and profiles."""

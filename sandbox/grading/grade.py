@@ -1,0 +1,16 @@
+"""The one way from a task to its verdict."""
+
+from sandbox.grading.attempt import Attempt
+from sandbox.grading.by_comparison import grade_by_comparison
+from sandbox.grading.by_tests import grade_by_tests
+from sandbox.grading.task import Task
+from sandbox.grading.verdict import Verdict
+
+
+def grade(task: Task, attempt: Attempt) -> Verdict:
+    verdict = (grade_by_tests if task.runs_tests else grade_by_comparison)(task, attempt)
+    verdict.id = task.id
+    verdict.profile = task.profile
+    verdict.warnings = attempt.warnings
+    verdict.timings_ms = attempt.timings_ms
+    return verdict

@@ -1,0 +1,170 @@
+"""What callers ask for. A benchmark's record is valid as it is: other fields are ignored."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+import dialects
+
+SEPARATOR = "[split]"
+
+Profile = Literal["strict", "bird", "beaver", "motherduck", "critic", "livesqlbench"]
+COMPARISON_PROFILES: tuple[Profile, ...] = ("strict", "bird", "beaver", "motherduck")
+TEST_PROFILES: tuple[Profile, ...] = ("critic", "livesqlbench", "strict")
+
+
+class InvalidTask(Exception):
+    """The caller's fault. The message names the field and the cause."""
+
+
+def _texts(value: Any) -> list[str]:
+    texts = [value] if value is None or isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(t, str | None) for t in texts):
+        raise ValueError("must be a string or a list of strings")
+    return [text for text in texts if text]
+
+
+def _sql_items(value: Any) -> tuple[str, ...]:
+    items: list[str] = []
+    for text in _texts(value):
+        if SEPARATOR in text:
+            items += filter(None, map(str.strip, text.split(SEPARATOR)))
+        else:
+            items.append(text)
+    return tuple(items)
+
+
+def _identifier(value: Any) -> str | int | float | None:
+    if value is None or (isinstance(value, str | int | float) and not isinstance(value, bool)):
+        return value
+    raise ValueError("must be a string or a number")
+
+
+_TextOrList = str | list[str] | None
+Sql = Annotated[tuple[str, ...], PlainValidator(_sql_items, json_schema_input_type=_TextOrList)]
+Sources = Annotated[
+    tuple[str, ...],
+    PlainValidator(lambda value: tuple(_texts(value)), json_schema_input_type=_TextOrList),
+]
+TaskId = Annotated[
+    str | int | float | None,
+    PlainValidator(_identifier, json_schema_input_type=str | int | float | None),
+]
+DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Flag = Annotated[bool, BeforeValidator(lambda value: False if value is None else value)]
+
+
+def _also(*names: str) -> Any:
+    return Field(validation_alias=AliasChoices(*names))
+
+
+class Request(BaseModel):
+    """The fields that every request has."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: Annotated[TaskId, _also("id", "instance_id", "question_id")] = None
+    dialect: DialectName = dialects.DEFAULT
+    db_id: Annotated[str, Field(max_length=200), _also("db_id", "selected_database", "db")]
+    preprocess_sql: Sql = Field((), description="Runs first, on every copy that the task uses.")
+    clean_up_sql: Annotated[Sql, _also("clean_up_sql", "clean_up_sqls")] = Field(
+        (), description="Runs last. Its failure is only the warning `cleanup_failed`."
+    )
+    timeout_s: DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
+Seconds = Field(30, description="For each statement.")
+    privileged: Flag = Field(False, description="Run as the superuser of a throwaway container.")
+
+    @classmethod
+    def parse(cls, record: Any) -> Self:
+        try:
+            return cls.model_validate(record)
+        except ValidationError as error:
+            raise InvalidTask(describe(error)) from None
+
+
+class ExecuteRequest(Request):
+    sql: Sql
+    max_rows: int = Field(1000, ge=0)
+
+
+class PlanRequest(Request):
+    sql: Sql
+    analyze: Flag = Field(False, description="Run each statement and report what it really did.")
+
+
+class Options(BaseModel):
+    """Changes to the `strict` rules."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    column_order: bool = True
+    duplicates: bool = True
+    order: Literal["auto", True, False] = "auto"
+    rel_tol: Tolerance | None = None
+    abs_tol: Tolerance | None = None
+
+
+_NullIsEmpty = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class Task(Request):
+    """A prediction and what to judge it by: test cases, or else a comparison with the gold."""
+
+    pred_sql: Annotated[Sql, _also("pred_sql", "pred_sqls")]
+    gold_sql: Annotated[Sql, _also("gold_sql", "sol_sql", "SQL")] = ()
+    issue_sql: Annotated[Sql, _also("issue_sql", "error_sql")] = ()
+    profile: Profile = "strict"
+    options: Annotated[Options, _NullIsEmpty] = Options()
+    gold_timeout_s: Seconds | None = Field(None, description="Defaults to `timeout_s`.")
+    gold_dialect: DialectName | None = Field(None, description="Defaults to `dialect`.")
+    platinum_sql: Sql = Field((), description="Alternative golds, one an item.")
+    external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
+
+    test_cases: Sources = ()
+    test_timeout_s: DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
+Seconds = Field(120, description="For each test.")
+    efficiency: Flag = False
+    conditions: Annotated[dict[str, Any], _NullIsEmpty] = Field(default_factory=dict)
+    category: str | None = None
+
+    @property
+    def gold_timeout(self) -> float:
+        return self.gold_timeout_s or self.timeout_s
+
+    @property
+    def runs_tests(self) -> bool:
+        """Under `strict`, a task without tests is compared."""
+        has_tests = bool(self.test_cases) and self.profile in TEST_PROFILES
+        return has_tests or self.profile not in COMPARISON_PROFILES
+
+    @model_validator(mode="after")
+    def _profile_can_run_tests(self) -> Self:
+        if self.test_cases and self.profile not in TEST_PROFILES:
+            raise ValueError(f"profile: with test_cases, use {', '.join(TEST_PROFILES)}")
+        return self
+
+
+def describe(error: ValidationError) -> str:
+    """One string that names each field at fault."""
+    faults = []
+    for fault in error.errors()[:10]:
+        place = ".".join(str(part)[:60] for part in fault["loc"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown option; use {', '.join(Options.model_fields)}"
+        elif fault["type"] == "model_type":
+            cause = "must be a JSON object"
+        faults.append(f"{place}: {cause}" if place else cause)
+    return "; ".join(faults)

@@ -1,0 +1,94 @@
+"""What callers get back. Every value in these is ready for JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from dialects.errors import ErrorKind
+
+Phase = Literal["preprocess", "sql", "pred", "gold", "test"]
+Status = Literal[
+    "passed",
+    "failed",
+    "pred_error",
+    "pred_timeout",
+    "gold_error",
+    "gold_timeout",
+    "setup_error",
+    "invalid_task",
+    "sandbox_error",
+]
+
+_SCORES: dict[Status, float] = {
+    "passed": 1.0,
+    "failed": 0.0,
+    "pred_error": 0.0,
+    "pred_timeout": 0.0,
+}
+
+
+@dataclass
+class Error:
+    phase: Phase
+    statement: int | None
+    kind: ErrorKind
+    code: str | None
+    message: str
+
+
+@dataclass
+class Diff:
+    """How many rows each side has, and the first few that only one of them has."""
+
+    gold_rows: int
+    pred_rows: int
+    missing: list[list[Any]] = field(default_factory=list)
+    extra: list[list[Any]] = field(default_factory=list)
+    table: str | None = None
+    """The table that the rows are from, when the two sides leave different data behind."""
+
+
+@dataclass
+class Opinion:
+    status: Status
+    reason: str | None = None
+
+
+@dataclass
+class TestOutcome:
+    __test__ = False  # not for pytest to collect
+
+    name: str
+    status: Literal["passed", "failed", "error", "timeout"]
+    message: str | None = None
+    output: str = ""
+
+
+@dataclass
+class Provenance:
+    engine: str
+    template: str
+    grader: str
+
+
+@dataclass(kw_only=True)
+class Verdict:
+    """`score` is null when the fault is not the prediction's. `message` is one sentence."""
+
+    id: str | int | float | None = None
+    status: Status
+    score: float | None = field(init=False)
+    profile: str | None = None
+    reason: str | None = None
+    message: str
+    match_source: Literal["gold", "platinum"] | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    strict: Opinion | None = None
+    diff: Diff | None = None
+    tests: list[TestOutcome] = field(default_factory=list)
+    error: Error | None = None
+    warnings: list[str] = field(default_factory=list)
+    provenance: Provenance | None = None
+    timings_ms: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.score = _SCORES.get(self.status)

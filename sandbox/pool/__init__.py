@@ -1,0 +1,1 @@
+"""Templates and their copies: build, lend, check, reset, reap."""

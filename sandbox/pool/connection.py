@@ -1,0 +1,160 @@
+"""A borrowed copy, as grading sees it: a session whose every call has a deadline."""
+
+import re
+import time
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar
+
+from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session
+from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
+from dialects.results import Catalog, Fetch, Plan, Result, Table
+from sandbox.pool.watchdog import Watchdog
+
+T = TypeVar("T")
+
+# Drivers cut a statement at a NUL, and cannot encode half of a surrogate pair.
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Lender(Protocol):
+    """Lends copies of one task's template."""
+
+    @property
+    def dialect(self) -> Dialect: ...
+
+    def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
+        """A pristine copy. Where the engine has no readers, a private one stands in."""
+
+    def seconds_left(self) -> float:
+        """Of the task's time limit. Waiting for a copy does not count."""
+
+    def renew_time(self) -> None:
+        """Start the time limit afresh, so that a slow prediction cannot fail the gold's checks."""
+
+
+class Connection:
+    """A call past its deadline raises `SqlError` of kind `timeout`.
+
+    If the session had to be killed for that, or was lost, the next call opens a new one on the
+    same copy: committed data is still there, temporary objects and settings are not.
+    """
+
+    def __init__(
+        self,
+        copy: Copy,
+        connect: Callable[[Copy], Session],
+        kill: Callable[[Copy], None],
+        watchdog: Watchdog,
+        seconds_left: Callable[[], float],
+    ) -> None:
+        self.copy = copy
+        self.sessions_lost = 0
+        self._connect = connect
+        self._kill = kill
+        self._watchdog = watchdog
+        self._seconds_left = seconds_left
+        self._session: Session | None = connect(copy)
+
+    def run(
+        self,
+        sql: str,
+        fetch: Fetch,
+        mode: Mode,
+        timeout_s: float,
+        parameters: Parameters | None = None,
+    ) -> Result:
+        _check_sendable(sql)
+        return self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
+
+    def plan(
+        self, sql: str, timeout_s: float, *, analyze: bool = False, default_settings: bool = False
+    ) -> Plan:
+        _check_sendable(sql)
+        return self._call(
+            lambda session: session.plan(sql, analyze=analyze, default_settings=default_settings),
+            timeout_s,
+        )
+
+    def end_transaction(self, timeout_s: float, *, commit: bool) -> None:
+        self._call(lambda session: session.end_transaction(commit=commit), timeout_s)
+
+    def change_token(self) -> Hashable:
+        """Equal at two moments only if no data, schema or setting changed between them."""
+        if self.copy.access is Access.READER:
+            return None
+        return self._call(lambda session: session.change_token()), self.sessions_lost
+
+    def catalog(self) -> Catalog:
+        return self._call(lambda session: session.catalog())
+
+    def changed_tables(self) -> frozenset[str] | None:
+        """Every table whose rows may differ from the template's; None for all of them."""
+        if self.copy.access is Access.READER:
+            return frozenset()
+        if self.sessions_lost:
+            return None
+        return self._call(lambda session: session.changed_tables())
+
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        return self._call(lambda session: session.read_table(table, fetch))
+
+    def checksum(self, table: Table) -> str:
+        return self._call(lambda session: session.checksum(table))
+
+    def reusable(self) -> bool:
+        return not self.sessions_lost and self._session is not None and self._session.reusable()
+
+    def close(self) -> Any:
+        """Returns what the engine should know of the copy's use, or None if that is unknown."""
+        usage = None
+        try:
+            if not self.sessions_lost and self.copy.access is Access.PRIVATE:
+                usage = self._call(lambda session: session.usage())
+        except (SqlError, ConnectionLost):
+            usage = None
+        finally:
+            self._drop_session()
+        return usage
+
+    def _call(self, work: Callable[[Session], T], timeout_s: float = float("inf")) -> T:
+        left = self._seconds_left()
+        if left <= 0:
+            raise SqlError("timeout", "the task has used up its time limit")
+        session = self._session = self._session or self._connect(self.copy)
+        seconds = min(timeout_s, left)
+        measures = (session.cancel, lambda: self._kill(self.copy), session.abandon)
+        started = time.monotonic()
+        self._watchdog.arm(seconds, measures)
+        try:
+            try:
+                outcome = work(session)
+            finally:
+                measures_taken = self._watchdog.disarm()
+        except (SqlError, ConnectionLost, NeedsPrivateCopy) as error:
+            if measures_taken > 1 or isinstance(error, ConnectionLost):
+                self._lose_session()
+            if not measures_taken:
+                raise
+        else:
+            if measures_taken > 1:
+                self._lose_session()
+            # An interrupted sleep can report success, so the clock decides.
+            if time.monotonic() - started < seconds:
+                return outcome
+        limit = f"{timeout_s:g} s" if timeout_s <= left else "the rest of the task's time limit"
+        raise SqlError("timeout", f"it ran for more than {limit}")
+
+    def _lose_session(self) -> None:
+        self.sessions_lost += 1
+        self._drop_session()
+
+    def _drop_session(self) -> None:
+        if self._session is not None:
+            self._session.close()
+            self._session = None
+
+
+def _check_sendable(sql: str) -> None:
+    if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
+        raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")

@@ -1,0 +1,52 @@
+"""What all runtimes share."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from dialects.base import Copy, Dialect, Session
+from dialects.errors import EngineUnavailable
+from dialects.host import EngineOptions, Recipe, Server
+from sandbox.runtimes.slots import Slot
+from sandbox.settings import Settings
+
+
+class RuntimeHost(ABC):
+    """A `dialects.host.Host`. Making one takes a slot and reaps what its last owner left."""
+
+    runtime: ClassVar[str]
+    starts_servers: bool = True
+    exclusive: bool = True
+
+    def __init__(self, dialect: Dialect, settings: Settings) -> None:
+        self.dialect = dialect
+        self.settings = settings
+        self.engine_settings = own = settings.engine(dialect.name)
+        self.options = EngineOptions(own.memory_mb, own.extensions, own.accept_eula)
+        self.slot = Slot.first_free(settings.home, dialect.name, self.runtime)
+        self.folder: Path = self.slot.folder
+        self.prefix = self.slot.name
+
+    @classmethod
+    @abstractmethod
+    def check(cls, dialect: Dialect, settings: Settings, *, fetch: bool = False) -> str:
+        """Say what would be used, starting nothing; only `fetch` allows a download.
+
+        Raises `EngineUnavailable`, with how to get what is missing.
+        """
+
+    @abstractmethod
+    def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server: ...
+
+    def connect(self, copy: Copy) -> Session:
+        return self.dialect.connect(copy)
+
+    def throwaway(self) -> "RuntimeHost":
+        """A host for one superuser's task: cut off from all else, and gone after `close`."""
+        raise EngineUnavailable(
+            "A privileged task is the superuser of its server, which only a throwaway container"
+            f" can hold; {self.dialect.title} is on the {self.runtime} runtime, not on docker."
+        )
+
+    def close(self) -> None:
+        self.slot.release()

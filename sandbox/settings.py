@@ -1,0 +1,88 @@
+"""Every setting. Each is a `SQLSANDBOX_*` variable; docs/settings.md describes them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+import dialects
+
+Runtime = Literal["auto", "docker", "local", "external"]
+MIB = 2**20
+
+_AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _separated_by(separator: str) -> BeforeValidator:
+    def split(value: Any) -> Any:
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(separator) if part.strip()]
+        return value
+
+    return BeforeValidator(split)
+
+
+def _default_home() -> Path:
+    # Engines run as another user, who cannot enter root's home.
+    if os.geteuid() == 0:
+        return Path("/var/lib/sqlsandbox")
+    return platformdirs.user_data_path("sqlsandbox")
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class EngineSettings(BaseSettings):
+    """`SQLSANDBOX_<DIALECT>_*`, such as `SQLSANDBOX_POSTGRESQL_BIN`."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
+
+    runtime: Runtime | None = None
+    bin: _AbsolutePath | None = None
+    image: str | None = None
+    dsn: SecretStr | None = None
+    exclusive: bool = False
+    memory_mb: PositiveInt = 2048
+    extensions: Annotated[tuple[str, ...], NoDecode, _separated_by(",")] = ("postgis",)
+    accept_eula: bool = False
+
+
+def _engines_from_environment() -> dict[str, EngineSettings]:
+    return {
+        name: EngineSettings(_env_prefix=f"SQLSANDBOX_{name.upper()}_") for name in dialects.NAMES
+    }
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SQLSANDBOX_", env_ignore_empty=True, frozen=True)
+
+    home: _AbsolutePath = Field(default_factory=_default_home)
+    data: Annotated[tuple[_AbsolutePath, ...], NoDecode, _separated_by(os.pathsep)] = ()
+    runtime: Runtime = "auto"
+    engines: dict[str, EngineSettings] = Field(default_factory=_engines_from_environment)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    api_key: SecretStr | None = None
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode, _separated_by(",")] = ()
+
+    workers: PositiveInt = Field(default_factory=_cores)
+    max_queue: PositiveInt = 10_000
+    max_copies: PositiveInt = 64
+
+    max_sql_bytes: PositiveInt = MIB
+    max_body_bytes: PositiveInt = 16 * MIB
+    max_upload_bytes: PositiveInt = 8192 * MIB
+    max_batch_items: PositiveInt = 1000
+    max_result_rows: PositiveInt = 1_000_000
+    max_result_bytes: PositiveInt = 256 * MIB
+    max_task_s: PositiveFloat = 300
+    max_test_bytes: PositiveInt = 512 * MIB
+
+    def engine(self, dialect: str) -> EngineSettings:
+        return self.engines.get(dialect) or _engines_from_environment()[dialect]
