@@ -1,0 +1,78 @@
+"""The fork server's own process. It sees no task, so no child inherits another's data."""
+
+import gc
+import importlib
+import marshal
+import os
+import signal
+import socket
+import struct
+from collections.abc import Callable
+from typing import NoReturn
+
+from sandbox.confine.channel import Channel
+from sandbox.confine.walls import Walls
+
+# An order is one of the letters below and the number that the owner gave the child.
+ORDER = struct.Struct("!cQ")
+FORK, KILL, KILL_AND_REPORT = b"f", b"k", b"r"
+EXIT_STATUS = struct.Struct("!i")
+
+
+def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) -> None:
+    """Obey the owner until its end of the control socket closes."""
+    os.environ.clear()  # Python itself may have set a locale
+    control = socket.socket(fileno=control_fd)
+    for name in preload:
+        importlib.import_module(name)
+    module, _, function = entry.partition(":")
+    main = getattr(importlib.import_module(module), function)
+    walls = Walls(packages)
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)  # the owner has been reading it for a failure to start
+    gc.collect()
+    gc.freeze()  # a collection in a child would otherwise copy every inherited page
+
+    children: dict[int, int] = {}
+    try:
+        while True:
+            order, fds, _, _ = socket.recv_fds(control, ORDER.size, 1)
+            if not order:
+                return
+            action, number = ORDER.unpack(order)
+            if action == FORK:
+                pid = os.fork()
+                if pid == 0:
+                    control.close()
+                    _become_child(fds[0], walls, main)
+                children[number] = pid
+                os.close(fds[0])
+                continue
+            status = _kill(children.pop(number))
+            if action == KILL_AND_REPORT:
+                control.sendall(EXIT_STATUS.pack(status))
+    finally:
+        for pid in children.values():
+            _kill(pid)
+
+
+def _kill(pid: int) -> int:
+    """Children are reaped only here, so the id cannot have passed to another process."""
+    os.kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _become_child(fd: int, walls: Walls, main: Callable[[Channel], object]) -> NoReturn:
+    status = 1
+    try:
+        channel = Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd))
+        try:
+            walls.enter(*marshal.loads(channel.receive()))
+        except Exception as error:
+            channel.send(f"{type(error).__name__}: {error}".encode(errors="replace"))
+        else:
+            channel.send(b"%d" % os.getpid())
+            main(channel)
+            status = 0
+    finally:
+        os._exit(status)

@@ -1,0 +1,201 @@
+"""The owner's side: start a fork server, and get confined children from it."""
+
+import contextlib
+import itertools
+import json
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from sandbox.confine.channel import Channel
+from sandbox.confine.forking import EXIT_STATUS, FORK, KILL, KILL_AND_REPORT, ORDER
+
+_START_TIMEOUT_S = 60
+_BOOTSTRAP = """
+import json, sys
+sys.path += json.loads(sys.argv[1])
+from sandbox.confine.forking import serve
+serve(*json.loads(sys.argv[2]))
+"""
+
+
+class CannotStart(Exception):
+    """The fork server or a child failed before any of the caller's code ran."""
+
+
+class Child:
+    """A confined process. Talk to it through `channel`, and always `close` it."""
+
+    def __init__(self, server: "_Server", number: int, channel: Channel) -> None:
+        self.channel = channel
+        self.pid = 0
+        self._server = server
+        self._number = number
+        self._status = -signal.SIGKILL.value
+
+    def kill(self) -> int:
+        """End it, from any thread, and wait until it has gone. A blocked reader gets EOFError.
+
+        Returns its exit status; the negative of a signal's number if one ended it.
+        """
+        status = self._server.kill(self._number, report=True)
+        if status is not None:
+            self._status = status
+        return self._status
+
+    def close(self) -> None:
+        """End it without waiting."""
+        self._server.kill(self._number, report=False)
+        self.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class ForkServer:
+    """Forks children that each call `entry` ("module:function") with their Channel.
+
+    A child can read the standard library and the `packages` named, and has `preload` and the
+    entry's module imported already. It has no environment, capabilities, network or new
+    processes, cannot touch another process, and dies with its owner. Safe to share between
+    threads. The server starts on first use, and again if it has died.
+    """
+
+    def __init__(
+        self, entry: str, *, preload: Sequence[str] = (), packages: Sequence[str] = ()
+    ) -> None:
+        self._arguments = (entry, list(preload), list(packages))
+        self._lock = threading.Lock()
+        self._server: _Server | None = None
+        self._spare: tuple[bytes, Child] | None = None
+
+    def spawn(
+        self, *, memory_bytes: int, folder: Path | None = None, file_bytes: int | None = None
+    ) -> Child:
+        """A child that may allocate `memory_bytes`, and read and write in `folder` alone.
+
+        No file that it writes may grow past `file_bytes`. Without a folder one child is as good
+        as another, so the next is forked ahead of need.
+        """
+        place = None if folder is None else str(folder.absolute())
+        limits = marshal.dumps((memory_bytes, place, file_bytes), 2)
+        with contextlib.suppress(EOFError):  # the server, or the spare, was killed from outside
+            return _await_start(self._take(limits, keep_spare=folder is None))
+        try:
+            return _await_start(self._take(limits, keep_spare=False))
+        except EOFError:
+            raise CannotStart("a confined process died as it started") from None
+
+    def close(self) -> None:
+        """End the server and every child."""
+        with self._lock:
+            self._stop()
+
+    def _take(self, limits: bytes, *, keep_spare: bool) -> Child:
+        with self._lock:
+            if self._server is None or not self._server.is_alive():
+                self._stop()
+                self._server = _Server(*self._arguments)
+            spare, self._spare = self._spare, None
+            if spare is not None and spare[0] == limits:
+                child = spare[1]
+            else:
+                if spare is not None:
+                    spare[1].close()
+                child = self._server.fork(limits)
+            if keep_spare:
+                self._spare = limits, self._server.fork(limits)
+            return child
+
+    def _stop(self) -> None:
+        if self._spare is not None:
+            self._spare[1].close()
+        if self._server is not None:
+            self._server.stop()
+        self._server = self._spare = None
+
+
+def _await_start(child: Child) -> Child:
+    try:
+        greeting = child.channel.receive(time.monotonic() + _START_TIMEOUT_S)
+        if not greeting.isdigit():
+            raise CannotStart(f"cannot confine a process: {greeting.decode()}")
+    except BaseException:
+        child.close()
+        raise
+    child.pid = int(greeting)
+    return child
+
+
+class _Server:
+    """One run of the fork server's process."""
+
+    def __init__(self, entry: str, preload: list[str], packages: list[str]) -> None:
+        self._lock = threading.Lock()
+        self._numbers = itertools.count()
+        self._living: set[int] = set()
+        self._broken = False
+        self._control, theirs = socket.socketpair()
+        search_path = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
+        arguments = [theirs.fileno(), entry, preload, packages]
+        command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP]
+        with theirs:
+            self._process = subprocess.Popen(
+                [*command, json.dumps(search_path), json.dumps(arguments)],
+                env={},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is the owner's to handle
+            )
+        assert self._process.stderr is not None
+        with self._process.stderr as errors:
+            output = errors.read().decode(errors="replace")
+        if "Traceback" in output:
+            self.stop()
+            raise CannotStart(f"the fork server did not start: {output.splitlines()[-1]}")
+
+    def is_alive(self) -> bool:
+        return not self._broken and self._process.poll() is None
+
+    def fork(self, limits: bytes) -> Child:
+        ours, theirs = socket.socketpair()
+        channel = Channel(ours)
+        channel.send(limits)
+        with self._lock, theirs:
+            number = next(self._numbers)
+            try:
+                socket.send_fds(self._control, [ORDER.pack(FORK, number)], [theirs.fileno()])
+                self._living.add(number)
+            except OSError:
+                self._broken = True  # the caller reads EOF from the channel
+        return Child(self, number, channel)
+
+    def kill(self, number: int, *, report: bool) -> int | None:
+        with self._lock:
+            if number not in self._living:
+                return None
+            self._living.remove(number)
+            with contextlib.suppress(OSError):  # a server that has gone took its children along
+                self._control.sendall(ORDER.pack(KILL_AND_REPORT if report else KILL, number))
+                if report and (answer := self._control.recv(EXIT_STATUS.size)):
+                    return int(EXIT_STATUS.unpack(answer)[0])
+            return None
+
+    def stop(self) -> None:
+        with self._lock:
+            self._control.close()
+        self._process.wait()
