@@ -1,0 +1,85 @@
+"""Which image to run."""
+
+import logging
+from contextlib import closing
+from dataclasses import dataclass
+
+from docker import DockerClient
+from docker.errors import ImageNotFound
+
+from dialects.base import Dialect
+from dialects.errors import EngineUnavailable
+from sandbox.runtimes.docker import daemon
+
+_BUILT_HERE = "sqlsandbox/"
+_RELAY_IMAGES = ("python:3.12-slim", f"{_BUILT_HERE}base:bookworm")
+_REGISTRY_TIMEOUT_S = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class LocalImage:
+    name: str
+    id: str
+    """What is run, so that a tag that moves does not change an engine at its restart."""
+
+    @property
+    def short_id(self) -> str:
+        return self.id.removeprefix("sha256:")[:12]
+
+    def __str__(self) -> str:
+        origin = ", from `make images`" if self.name.startswith(_BUILT_HERE) else ""
+        return f"image {self.name}{origin}"
+
+
+def for_engine(
+    client: DockerClient, dialect: Dialect, setting: str | None, *, fetch: bool
+) -> LocalImage:
+    """The image that the user set; else the default; else our own build of the default."""
+    if dialect.recipe is None or dialect.recipe.image is None:
+        raise EngineUnavailable(f"{dialect.title} does not run in a container.")
+    name = setting or dialect.recipe.image.default
+    try:
+        return _obtain(client, name, fetch=fetch)
+    except EngineUnavailable as reason:
+        if not setting and (built := _find(client, _BUILT_HERE + name)):
+            return built
+        raise EngineUnavailable(
+            f"{reason} Pull it, build one with `make images`,"
+            f" or set SQLSANDBOX_{dialect.name.upper()}_IMAGE."
+        ) from None
+
+
+def for_relay(client: DockerClient) -> LocalImage:
+    """Any image with `python3` will do, so one that is here beats a download."""
+    for name in _RELAY_IMAGES:
+        if image := _find(client, name):
+            return image
+    try:
+        return _obtain(client, _RELAY_IMAGES[0], fetch=True)
+    except EngineUnavailable as reason:
+        raise EngineUnavailable(
+            f"{reason} It relays connections to the engine. Pull it, or run `make images`."
+        ) from None
+
+
+def _obtain(client: DockerClient, name: str, *, fetch: bool) -> LocalImage:
+    if image := _find(client, name):
+        return image
+    if not fetch:
+        raise EngineUnavailable(f"Docker has no image {name} yet; first use tries to pull it.")
+    with daemon.attempt_to(f"pull {name}"):
+        # Where packets are dropped a pull takes long to fail, so first ask with little patience.
+        with closing(daemon.connect(_REGISTRY_TIMEOUT_S)) as impatient:
+            impatient.api.inspect_distribution(name)
+        log.info("Pulling %s", name)
+        return LocalImage(name, str(client.images.pull(name).id))
+
+
+def _find(client: DockerClient, name: str) -> LocalImage | None:
+    with daemon.attempt_to(f"look up the image {name}"):
+        try:
+            return LocalImage(name, str(client.images.get(name).id))
+        except ImageNotFound:
+            return None
