@@ -82,8 +82,7 @@ class Request(BaseModel):
     clean_up_sql: Annotated[Sql, _also("clean_up_sql", "clean_up_sqls")] = Field(
         (), description="Runs last. Its failure is only the warning `cleanup_failed`."
     )
-    timeout_s: DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
-Seconds = Field(30, description="For each statement.")
+    timeout_s: Seconds = Field(30, description="For each statement.")
     privileged: Flag = Field(False, description="Run as the superuser of a throwaway container.")
 
     @classmethod
@@ -133,8 +132,7 @@ class Task(Request):
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()
-    test_timeout_s: DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
-Seconds = Field(120, description="For each test.")
+    test_timeout_s: Seconds = Field(120, description="For each test.")
     efficiency: Flag = False
     conditions: Annotated[dict[str, Any], _NullIsEmpty] = Field(default_factory=dict)
     category: str | None = None
