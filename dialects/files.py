@@ -1,0 +1,246 @@
+"""What the embedded engines share: a template is a file, and a private copy is a copy of it.
+
+Each file has a folder to itself, because a session can reach all that is beside its file.
+"""
+
+import fcntl
+import os
+import shutil
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar, NamedTuple, TypeVar
+
+from dialects.base import Access, Copy, Engine, Loader, Mode, Session, Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, SqlError
+from dialects.host import Host
+from dialects.results import Fetch, Result, RowBuffer
+from dialects.values import Row
+
+T = TypeVar("T")
+
+EVERYTHING = Fetch(sys.maxsize, sys.maxsize)
+NOTHING = Fetch(0, 0, finish=True)
+
+_FICLONE = 0x40049409
+_BATCH_BYTES = 2**20
+_FIRST_FETCH = 8
+_LARGEST_FETCH = 1024
+
+
+class Statement(NamedTuple):
+    line: int
+    sql: str
+
+
+class FileSession(Session):
+    """A session that can also fill a template, a batch at a call."""
+
+    @abstractmethod
+    def load(self, file: str, statements: Sequence[Statement], *, last: bool) -> None:
+        """Run part of a script. Raises `LoadError`, also if the `last` leaves a transaction."""
+
+    @abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None: ...
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Raises `SqlError` if the file is damaged."""
+
+    @abstractmethod
+    def seal(self) -> None:
+        """Leave the whole database in its one file."""
+
+
+def load_statements(session: Session, file: str, statements: Iterable[Statement]) -> None:
+    for line, sql in statements:
+        try:
+            session.run(sql, NOTHING, Mode.STATEMENT)
+        except SqlError as error:
+            raise LoadError(file, line, error.message) from None
+
+
+def unfinished_transaction(file: str) -> LoadError:
+    return LoadError(file, None, "it ends inside a transaction; is the file cut short?")
+
+
+def collect(
+    read: Callable[[int], Sequence[Row]],
+    fetch: Fetch,
+    size_of: Callable[[Sequence[Row]], int] | None = None,
+) -> RowBuffer:
+    """Stream rows from `read`, in batches that start small in case each row is huge."""
+    buffer = RowBuffer(fetch)
+    count = _FIRST_FETCH
+    while True:
+        if not fetch.finish:
+            count = min(count, fetch.max_rows + 1 - len(buffer.rows))
+        rows = read(count)
+        if not buffer.add(rows, size_of(rows) if size_of else None) or len(rows) < count:
+            return buffer
+        count = min(count * 2, _LARGEST_FETCH)
+
+
+class FileLoader(Loader):
+    """Nothing of a source is run or opened here: the host's confined session does that."""
+
+    side_files: ClassVar[tuple[str, ...]]
+    """Endings of the logs that belong to a database file."""
+
+    def __init__(self, host: Host, copy: Copy) -> None:
+        self._host = host
+        self._copy = copy
+        self._session: FileSession | None = None
+
+    @abstractmethod
+    def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]: ...
+
+    def run_script(self, file: str, lines: Iterable[str]) -> None:
+        line = None
+        try:
+            for batch in _batches(self.statements(file, lines), lambda each: len(each.sql)):
+                line = batch[0].line
+                self._connected().load(file, batch, last=False)
+            self._connected().load(file, (), last=True)
+        except (SqlError, ConnectionLost) as error:
+            raise LoadError(file, line, f"the engine gave up from here on: {error}") from None
+
+    def restore(self, file: str, path: Path) -> None:
+        target = self._copy.path
+        assert target is not None
+        if self._session is not None:
+            raise LoadError(file, None, "a database file cannot be added to another source")
+        try:
+            if not path.stat().st_size:
+                raise LoadError(file, None, "the file is empty")
+            copy_file(path, target)
+            for ending in self.side_files:
+                with suppress(FileNotFoundError):
+                    copy_file(Path(f"{path.resolve()}{ending}"), Path(f"{target}{ending}"))
+            self._connected().verify()
+        except OSError as error:
+            raise LoadError(file, None, error.strerror or str(error)) from None
+        except (SqlError, ConnectionLost) as error:
+            raise LoadError(file, None, str(error).replace(str(target), file)) from None
+
+    def execute(self, sql: str) -> Result:
+        return self._connected().run(sql, EVERYTHING, Mode.STATEMENT)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        remaining, count = iter(rows), _FIRST_FETCH
+        while batch := list(islice(remaining, count)):
+            self._connected().insert(table, columns, batch)
+            sample = batch[:: len(batch) // 16 + 1]
+            row_bytes = max(sum(map(sys.getsizeof, row)) for row in sample)
+            count = min(count * 8, 8 * _BATCH_BYTES // (row_bytes + 64) + 1)
+
+    def seal(self) -> None:
+        self._connected().seal()
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+
+    def _connected(self) -> FileSession:
+        if self._session is None:
+            session = self._host.connect(self._copy)
+            assert isinstance(session, FileSession)
+            self._session = session
+        return self._session
+
+
+class FileEngine(Engine):
+    """A reader is the template's own file, opened read-only, so it costs no copy."""
+
+    method = "file copy"
+    file_name: ClassVar[str]
+    loader: ClassVar[type[FileLoader]]
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._details = {"memory_mb": host.options.memory_mb}
+        self._templates = host.folder / "templates"
+        self._copies = host.folder / "copies"
+        shutil.rmtree(self._copies, ignore_errors=True)
+        for folder in (self._templates, self._copies):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def has(self, template: Template) -> bool:
+        return self._file_of(template).exists()
+
+    @contextmanager
+    def build(self, template: Template) -> Iterator[Loader]:
+        with self._new_folder() as folder:
+            file = folder / self.file_name
+            details = {**self._details, "loading": True}
+            draft = Copy(template, folder.name, Access.PRIVATE, path=file, details=details)
+            loader = self.loader(self._host, draft)
+            try:
+                yield loader
+                loader.seal()
+            finally:
+                loader.close()
+            file.chmod(0o400)
+            with file.open("rb") as written:
+                os.fsync(written)
+            self.remove(template)
+            folder.rename(self._file_of(template).parent)
+
+    def remove(self, template: Template) -> None:
+        shutil.rmtree(self._file_of(template).parent, ignore_errors=True)
+
+    def clone(self, template: Template, access: Access) -> Copy:
+        source = self._file_of(template)
+        if access is Access.READER:
+            return Copy(template, _new_name(), access, path=source, details=self._details)
+        try:
+            with self._new_folder() as folder:
+                file = folder / self.file_name
+                copy_file(source, file)
+        except OSError as error:
+            raise EngineUnavailable(f"Cannot copy {template.db_id}: {error}.") from None
+        return Copy(template, folder.name, access, path=file, details=self._details)
+
+    def drop(self, copy: Copy) -> None:
+        shutil.rmtree(self._copies / copy.name, ignore_errors=True)
+
+    def _file_of(self, template: Template) -> Path:
+        return self._templates / template.key / self.file_name
+
+    @contextmanager
+    def _new_folder(self) -> Iterator[Path]:
+        folder = self._copies / _new_name()
+        folder.mkdir()
+        try:
+            yield folder
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Shares the blocks where the file system can, as Btrfs and XFS do."""
+    if sys.platform == "linux":
+        with source.open("rb") as old, target.open("wb") as new, suppress(OSError):
+            fcntl.ioctl(new, _FICLONE, old.fileno())
+            return
+    shutil.copyfile(source, target)
+
+
+def _new_name() -> str:
+    return os.urandom(8).hex()
+
+
+def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

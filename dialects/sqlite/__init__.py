@@ -1,0 +1,58 @@
+"""SQLite, through Python's own `sqlite3`."""
+
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session
+from dialects.errors import EngineUnavailable
+from dialects.host import Host
+from dialects.results import Result
+from dialects.sqlite.script import SYNTAX, split
+from dialects.sqlite.values import require_utf8
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+
+class SQLite(Dialect):
+    name = "sqlite"
+    title = "SQLite"
+    syntax = SYNTAX
+    sqlglot_name = "sqlite"
+    native_suffixes = (".sqlite", ".sqlite3", ".db")
+    plannable_words = Dialect.plannable_words | {"REPLACE"}
+    has_plan_costs = False
+    float_names = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}  # noqa: RUF012 (a class variable)
+
+    def split(self, script: str) -> list[str]:
+        return split(script, self.syntax)
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        require_utf8(result)
+        return result.rows
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.dialect()
+
+    def check_driver(self) -> None:
+        try:
+            import sqlite3  # noqa: F401
+        except ImportError:
+            raise EngineUnavailable(
+                "This Python was built without sqlite3. Install one that has it."
+            ) from None
+
+    def start(self, host: Host) -> Engine:
+        from dialects.sqlite.engine import SQLiteEngine
+
+        return SQLiteEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.sqlite.session import SQLiteSession
+
+        return SQLiteSession(copy)
+
+
+DIALECT = SQLite()

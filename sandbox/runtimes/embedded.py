@@ -1,0 +1,183 @@
+"""Engines that have no server. Each session is a confined process, forked for it."""
+
+import atexit
+import os
+import pickle
+import threading
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, cast
+
+from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session
+from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
+from dialects.files import FileSession, Statement
+from dialects.host import Recipe, Server
+from dialects.results import Catalog, Column, Fetch, Plan, Result, Table
+from dialects.values import Row
+from sandbox.confine.channel import MessageTooLarge
+from sandbox.confine.forkserver import CannotStart, Child, ForkServer
+from sandbox.runtimes.base import RuntimeHost
+from sandbox.runtimes.embedded_child import CANCEL_SIGNAL
+from sandbox.runtimes.embedded_wire import ERROR, RESULT, RESUME, ROWS, decode_reply
+from sandbox.settings import MIB, Settings
+
+
+class EmbeddedHost(RuntimeHost):
+    runtime = "embedded"
+    starts_servers = False
+
+    @classmethod
+    def check(cls, dialect: Dialect, settings: Settings, *, fetch: bool = False) -> str:
+        return "embedded in a process of its own"
+
+    def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server:
+        raise EngineUnavailable(f"{self.dialect.title} is embedded, and has no server.")
+
+    def connect(self, copy: Copy) -> Session:
+        return connect_confined(copy, self.settings)
+
+
+def connect_confined(copy: Copy, settings: Settings) -> Session:
+    """A session in a process that has a memory cap and can reach only the copy's folder."""
+    assert copy.path is not None
+    name = copy.template.dialect
+    memory_bytes = settings.engine(name).memory_mb * MIB
+    try:
+        child = _fork_server(name).spawn(
+            memory_bytes=memory_bytes,
+            folder=copy.path.parent,
+            file_bytes=_largest_file(copy, memory_bytes),
+        )
+    except (CannotStart, OSError) as error:
+        raise ConnectionLost(f"cannot open {copy.template.db_id}: {error}") from None
+    return ConfinedSession(child, copy, memory_bytes)
+
+
+@cache
+def _fork_server(dialect: str) -> ForkServer:
+    server = ForkServer(
+        "sandbox.runtimes.embedded_child:serve", preload=[f"dialects.{dialect}.session"]
+    )
+    atexit.register(server.close)
+    return server
+
+
+def _largest_file(copy: Copy, allowance: int) -> int | None:
+    """A task may add to its copy as much as it may hold in memory, so it cannot fill the disk."""
+    assert copy.path is not None
+    if copy.details.get("loading"):
+        return None
+    return 0 if copy.access is Access.READER else copy.path.stat().st_size + allowance
+
+
+class ConfinedSession(FileSession):
+    """Each call is one round trip to the real session."""
+
+    def __init__(self, child: Child, copy: Copy, largest_message: int) -> None:
+        self._child = child
+        self._largest_message = largest_message
+        self._reusable = False
+        self._lock = threading.Lock()
+        self._running = self._cancelled = False
+        try:
+            self._exchange(pickle.dumps(copy))
+        except BaseException:
+            child.close()
+            raise
+
+    def run(
+        self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
+    ) -> Result:
+        # Plain values, because pickling a class by name costs more than a trivial statement.
+        return cast(Result, self._call("run", sql, tuple(fetch), mode.name, parameters))
+
+    def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
+        plan = self._call("plan", sql, analyze=analyze, default_settings=default_settings)
+        return cast(Plan, plan)
+
+    def end_transaction(self, *, commit: bool) -> None:
+        self._call("end_transaction", commit=commit)
+
+    def change_token(self) -> Hashable:
+        return cast(Hashable, self._call("change_token"))
+
+    def catalog(self) -> Catalog:
+        return cast(Catalog, self._call("catalog"))
+
+    def changed_tables(self) -> frozenset[str] | None:
+        return cast(frozenset[str] | None, self._call("changed_tables"))
+
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        return cast(Result, self._call("read_table", table, fetch))
+
+    def checksum(self, table: Table) -> str:
+        return cast(str, self._call("checksum", table))
+
+    def load(self, file: str, statements: Sequence[Statement], *, last: bool) -> None:
+        self._call("load", file, statements, last=last)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        self._call("insert", table, columns, rows)
+
+    def verify(self) -> None:
+        self._call("verify")
+
+    def seal(self) -> None:
+        self._call("seal")
+
+    def reusable(self) -> bool:
+        return self._reusable
+
+    def cancel(self) -> None:
+        with self._lock:
+            if self._running and not self._cancelled:
+                self._cancelled = True
+                with suppress(ProcessLookupError):
+                    os.kill(self._child.pid, CANCEL_SIGNAL)
+
+    def abandon(self) -> None:
+        with self._lock:
+            self._running = self._reusable = False
+        self._child.kill()
+
+    def close(self) -> None:
+        self._reusable = False
+        self._child.close()
+
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            request = pickle.dumps((method, arguments, keywords))
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise SqlError("data", f"a parameter cannot be sent to the engine: {error}") from None
+        self._running = True
+        try:
+            return self._exchange(request)
+        finally:
+            with self._lock:
+                cancelled, self._running, self._cancelled = self._cancelled, False, False
+            if cancelled:
+                with suppress(EOFError):
+                    self._child.channel.send(RESUME)
+
+    def _exchange(self, request: bytes) -> Any:
+        channel = self._child.channel
+        rows: list[Row] = []
+        self._reusable = False
+        try:
+            channel.send(request)
+            kind, content, reusable = decode_reply(channel.receive(None, self._largest_message))
+            while kind == ROWS:
+                rows += content
+                kind, content, reusable = decode_reply(channel.receive(None, self._largest_message))
+        except (EOFError, MessageTooLarge):
+            status = self._child.kill()
+            raise ConnectionLost(f"the engine's process ended with status {status}") from None
+        self._reusable = reusable
+        if kind == ERROR:
+            raise content
+        if kind != RESULT:
+            return content
+        columns, last_rows, truncated, row_count = content
+        rows += last_rows
+        return Result(columns and tuple(map(Column._make, columns)), rows, truncated, row_count)
