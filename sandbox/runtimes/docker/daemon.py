@@ -12,11 +12,12 @@ from dialects.errors import EngineUnavailable
 FAILURES = (DockerException, OSError)
 
 _LOCAL_SOCKET = "http+docker://localhost"
+_GREETING_TIMEOUT_S = 10
 
 
 def connect(timeout_s: int = 120) -> docker.DockerClient:
     try:
-        client = docker.from_env(timeout=timeout_s, max_pool_size=32)
+        client = docker.from_env(timeout=_GREETING_TIMEOUT_S, max_pool_size=32)
     except FAILURES as error:
         if "PermissionError" in str(error):
             raise EngineUnavailable(
@@ -29,6 +30,7 @@ def connect(timeout_s: int = 120) -> docker.DockerClient:
             "The docker runtime needs a daemon on this machine's Unix socket;"
             " DOCKER_HOST or the current context names another."
         )
+    client.api.timeout = timeout_s
     return client
 
 

@@ -5,6 +5,8 @@ import shutil
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from docker import DockerClient
+
 from dialects.base import Dialect
 from dialects.errors import EngineUnavailable
 from dialects.host import Recipe, Server
@@ -15,7 +17,9 @@ from sandbox.runtimes.docker.ownership import Owner, reap
 from sandbox.runtimes.docker.server import ContainerServer, Site
 from sandbox.settings import Settings
 
+_KEPT = "kept"
 _THROWAWAYS = "throwaways"
+_IN_USE = "in-use"
 
 
 class _ContainerHost(RuntimeHost):
@@ -58,13 +62,12 @@ class DockerHost(_ContainerHost):
         with ExitStack() as undo, daemon.attempt_to(f"prepare for {dialect.title}"):
             undo.callback(self.slot.release)
             client = undo.enter_context(closing(daemon.connect()))
-            reap(client, self.slot, settings.home)
-            shutil.rmtree(self.slot.folder / _THROWAWAYS, ignore_errors=True)
+            owner = Owner.of(self.slot, dialect.name)
+            self._take_over(client, owner, undo)
             image = images.for_engine(client, dialect, self.engine_settings.image, fetch=False)
             # The folder describes the volumes, and each image has volumes of its own.
-            self.folder = self.slot.folder / image.short_id
-            self.folder.mkdir(exist_ok=True)
-            owner = Owner.of(self.slot, dialect.name)
+            self.folder = self.slot.folder / _KEPT / image.short_id
+            self.folder.mkdir(parents=True, exist_ok=True)
             undo.callback(owner.sweep, client)
             self._doorway = Doorway(client, owner)
             self._site = Site(
@@ -78,6 +81,19 @@ class DockerHost(_ContainerHost):
                 keeps_data=True,
             )
             self._undo = undo.pop_all()
+
+    def _take_over(self, client: DockerClient, owner: Owner, undo: ExitStack) -> None:
+        in_use = self.slot.folder / _IN_USE
+        # Servers run without fsync. Unless they stopped in good order or are running still,
+        # Docker's machine may have gone down under them and torn their files.
+        doubtful = in_use.exists() and not owner.has_running_containers(client)
+        reap(client, self.slot, self.settings.home)
+        shutil.rmtree(self.slot.folder / _THROWAWAYS, ignore_errors=True)
+        if doubtful:
+            shutil.rmtree(self.slot.folder / _KEPT, ignore_errors=True)
+            owner.remove_kept_volumes(client)
+        in_use.touch()
+        undo.callback(in_use.unlink, missing_ok=True)
 
     def throwaway(self) -> RuntimeHost:
         return _Throwaway(self, self._site, self._doorway)

@@ -1,6 +1,7 @@
 """Which image to run."""
 
 import logging
+import time
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -12,8 +13,12 @@ from dialects.errors import EngineUnavailable
 from sandbox.runtimes.docker import daemon
 
 _BUILT_HERE = "sqlsandbox/"
-_RELAY_IMAGES = ("python:3.12-slim", f"{_BUILT_HERE}base:bookworm")
+_RELAY_IMAGES = ("python:3.12-slim-bookworm", f"{_BUILT_HERE}base:bookworm")
 _REGISTRY_TIMEOUT_S = 5
+_PULL_AGAIN_AFTER_S = 300
+
+_failed_pulls: dict[str, tuple[float, str]] = {}
+"""When each image could not be pulled, and why, so that not every request waits for it."""
 
 log = logging.getLogger(__name__)
 
@@ -36,39 +41,48 @@ class LocalImage:
 def for_engine(
     client: DockerClient, dialect: Dialect, setting: str | None, *, fetch: bool
 ) -> LocalImage:
-    """The image that the user set; else the default; else our own build of the default."""
+    """The image that the user set; else the default, or our own build of it."""
     if dialect.recipe is None or dialect.recipe.image is None:
         raise EngineUnavailable(f"{dialect.title} does not run in a container.")
-    name = setting or dialect.recipe.image.default
+    default = dialect.recipe.image.default
+    names = (setting,) if setting else (default, _BUILT_HERE + default)
     try:
-        return _obtain(client, name, fetch=fetch)
+        return _obtain(client, names, fetch=fetch)
     except EngineUnavailable as reason:
-        if not setting and (built := _find(client, _BUILT_HERE + name)):
-            return built
         raise EngineUnavailable(
-            f"{reason} Pull it, build one with `make images`,"
+            f"{reason} Pull it, build PostgreSQL's and MySQL's with `make images`,"
             f" or set SQLSANDBOX_{dialect.name.upper()}_IMAGE."
         ) from None
 
 
 def for_relay(client: DockerClient) -> LocalImage:
-    """Any image with `python3` will do, so one that is here beats a download."""
-    for name in _RELAY_IMAGES:
-        if image := _find(client, name):
-            return image
+    """Any image with `python3` will do."""
     try:
-        return _obtain(client, _RELAY_IMAGES[0], fetch=True)
+        return _obtain(client, _RELAY_IMAGES, fetch=True)
     except EngineUnavailable as reason:
         raise EngineUnavailable(
             f"{reason} It relays connections to the engine. Pull it, or run `make images`."
         ) from None
 
 
-def _obtain(client: DockerClient, name: str, *, fetch: bool) -> LocalImage:
-    if image := _find(client, name):
-        return image
+def _obtain(client: DockerClient, names: tuple[str, ...], *, fetch: bool) -> LocalImage:
+    """Any of them that is here beats a download. Only the first is ever pulled."""
+    for name in names:
+        if image := _find(client, name):
+            return image
+    name = names[0]
+    if (failure := _failed_pulls.get(name)) and time.monotonic() < failure[0] + _PULL_AGAIN_AFTER_S:
+        raise EngineUnavailable(failure[1])
     if not fetch:
         raise EngineUnavailable(f"Docker has no image {name} yet; first use tries to pull it.")
+    try:
+        return _pull(client, name)
+    except EngineUnavailable as reason:
+        _failed_pulls[name] = time.monotonic(), str(reason)
+        raise
+
+
+def _pull(client: DockerClient, name: str) -> LocalImage:
     with daemon.attempt_to(f"pull {name}"):
         # Where packets are dropped a pull takes long to fail, so first ask with little patience.
         with closing(daemon.connect(_REGISTRY_TIMEOUT_S)) as impatient:

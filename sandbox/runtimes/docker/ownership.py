@@ -56,6 +56,13 @@ class Owner:
             KEEP: str(keep).lower(),
         }
 
+    def has_running_containers(self, client: DockerClient) -> bool:
+        return bool(client.containers.list(sparse=True, filters={"label": f"{GROUP}={self.group}"}))
+
+    def remove_kept_volumes(self, client: DockerClient) -> None:
+        for volume in client.volumes.list(filters={"label": f"{GROUP}={self.group}"}):
+            volume.remove()
+
     def sweep(self, client: DockerClient) -> None:
         """Remove all of the group and its subgroups but the kept volumes. Never raises."""
         try:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from docker import DockerClient
 from docker.models.containers import Container
 from docker.models.volumes import Volume
-from docker.types import Mount
+from docker.types import Mount, Ulimit
 
 from dialects.errors import EngineUnavailable, ToolError
 from dialects.host import Address, Image, Recipe
@@ -20,6 +20,7 @@ from sandbox.runtimes.docker.images import LocalImage
 from sandbox.runtimes.docker.networks import EngineNetwork
 from sandbox.runtimes.docker.ownership import Owner, remove
 from sandbox.runtimes.docker.tools import ContainerTools
+from sandbox.settings import MIB
 
 _SHARED = PurePosixPath("/sqlsandbox")
 _STOP_TIMEOUT_S = 20
@@ -51,6 +52,7 @@ class ContainerServer:
     def __init__(self, site: Site, recipe: Recipe, image: Image, name: str, *, keep: bool) -> None:
         self._site = site
         self._probe = recipe.probe
+        self._limit_each_process = bool(recipe.program and recipe.program.limit_each_process)
         self._image = image
         self._name = name
         self._keep = keep and site.keeps_data
@@ -126,6 +128,11 @@ class ContainerServer:
     def _create(self) -> Container:
         site, image = self._site, self._image
         memory_mb = max(site.memory_mb, image.min_memory_mb)
+        limits = []
+        if self._limit_each_process:
+            # A greedy backend then fails by itself, before the kernel kills one and so ends all.
+            limits.append(Ulimit(name="data", soft=memory_mb * MIB, hard=memory_mb * MIB))
+            memory_mb *= site.cpus + 1
         return containers.create(
             site.client,
             site.owner,
@@ -137,6 +144,7 @@ class ContainerServer:
             environment=dict(image.environment(self.address.password)),
             cap_add=list(image.capabilities),
             network=site.network.name,
+            ulimits=limits,
             shm_size=f"{memory_mb}m",
             mounts=[
                 Mount(image.data_path, self._data_volume().name),

@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class ContainerTools:
             run = api.exec_create(self.container, list(command), stdin=True, user=self.user)["Id"]
             with closing(api.exec_start(run, socket=True)) as stream:
                 yield from _converse(stream, stdin, errors, input_failures.append)
-            status = api.exec_inspect(run)["ExitCode"]
+            status = self._status(run)
         except daemon.FAILURES as error:
             raise ToolError(f"{command[0]}: {daemon.cause(error)}") from error
         if input_failures:
@@ -43,6 +44,13 @@ class ContainerTools:
         if status != 0:
             printed = errors.decode(errors="replace").strip()
             raise ToolError(printed or f"{command[0]} ended with status {status}")
+
+    def _status(self, run: str) -> int | None:
+        """The daemon may close the streams a moment before it records the end."""
+        while (state := self.client.api.exec_inspect(run))["Running"]:
+            time.sleep(0.01)
+        status: int | None = state["ExitCode"]
+        return status
 
 
 def _converse(
