@@ -68,6 +68,28 @@ class Copy:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """What SQLAlchemy does not know about holding tables that are copied into an engine."""
+
+    text: str | None = None
+    """The type for text of any length, where SQLAlchemy's is too small or cannot be compared."""
+    short_text: int = 0
+    """Text of up to this many characters goes in a VARCHAR instead."""
+    binary: str | None = None
+    timestamp: str | None = None
+    """The type that keeps microseconds and early years, where SQLAlchemy's does not."""
+    exact_collation: str | None = None
+    """One that tells all strings apart, where the default does not."""
+    decimal_digits: int = 38
+    holds_nul: bool = False
+    """Whether text may contain U+0000."""
+    holds_nan: bool = True
+    """Whether a float may be NaN or infinite."""
+    adds_foreign_keys: bool = True
+    """False where only CREATE TABLE can declare one, and then without actions."""
+
+
 class Session(ABC):
     """Used by one thread, except for `cancel` and `abandon`.
 
@@ -210,6 +232,7 @@ class Dialect(ABC):
     read_words: ClassVar[frozenset[str]] = frozenset({"SELECT", "WITH", "VALUES"})
     plannable_words: ClassVar[frozenset[str]] = read_words | {"INSERT", "UPDATE", "DELETE"}
     has_plan_costs: ClassVar[bool] = True
+    storage: ClassVar[Storage] = Storage()
     float_names: ClassVar[Mapping[str, str]] = {
         "nan": "NaN",
         "inf": "Infinity",
