@@ -23,6 +23,8 @@ class Format(Enum):
 
 TABLES = frozenset({Format.CSV, Format.PARQUET})
 DATABASES = frozenset({Format.SQLITE, Format.DUCKDB, Format.PG_ARCHIVE, Format.BACKUP})
+SQLITE = "sqlite"
+"""The dialect whose databases can be copied into the others."""
 DESCRIPTIONS = "database_description"
 HEAD_BYTES = 4096
 

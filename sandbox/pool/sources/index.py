@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sandbox.pool.sources.layouts import SQLITE, Survey
+from sandbox.pool.sources.formats import SQLITE
+from sandbox.pool.sources.layouts import Survey
 from sandbox.pool.sources.source import Source
 from sandbox.pool.sources.uploads import Uploads
 

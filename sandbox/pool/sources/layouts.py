@@ -8,6 +8,7 @@ import dialects
 from sandbox.pool.sources.formats import (
     DATABASES,
     DESCRIPTIONS,
+    SQLITE,
     Format,
     entries,
     head_of,
@@ -15,8 +16,6 @@ from sandbox.pool.sources.formats import (
     split_name,
 )
 from sandbox.pool.sources.source import Source
-
-SQLITE = "sqlite"
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +106,8 @@ class Survey:
                 yield _shelved_source(shelf, folder.name, folder)
 
     def _note_descriptions(self, folder: Path) -> None:
-        if (folder / DESCRIPTIONS) in _with_descriptions(folder):
+        if entries(folder / DESCRIPTIONS)[1]:
             self.description_folders.setdefault(folder.name, folder / DESCRIPTIONS)
-
-
-def _with_descriptions(folder: Path) -> list[Path]:
-    return [file.parent for file in entries(folder / DESCRIPTIONS)[1]]
 
 
 def _shelf_called(name: str) -> _Shelf | None:

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import dialects
 from dialects.base import Loader
 from dialects.errors import LoadError
 from sandbox.pool.sources.descriptions import read_descriptions
-from sandbox.pool.sources.formats import source_files, write_ahead_log
-from sandbox.pool.sources.loading import load_files
+from sandbox.pool.sources.formats import SQLITE, source_files, write_ahead_log
+from sandbox.pool.sources.loading import load
 
 _DIGEST_LENGTH = 64
 
@@ -66,7 +67,15 @@ class Source:
     def load(self, loader: Loader, progress: Callable[[int, int], None], scratch: Path) -> None:
         """Fill a template. `progress` gets bytes or rows, done and in all. Raises `LoadError`."""
         before = self.stamp()
-        load_files(self, loader, progress, scratch)
+        load(
+            self.path.name,
+            self.path,
+            dialects.get(self.dialect),
+            loader,
+            progress,
+            scratch,
+            written_for_sqlite=self.script_dialect == SQLITE,
+        )
         if self.stamp() != before:
             raise LoadError(self.path.name, None, "it changed while it was loading; try again")
 
