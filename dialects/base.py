@@ -178,6 +178,8 @@ class Engine(ABC):
     """For a verdict's provenance, such as `PostgreSQL 14.12`."""
     method: str
     """How copies are made, in a few words."""
+    recycles = False
+    """A used copy comes back from `recycle`, so none need be cloned ahead."""
 
     @abstractmethod
     def has(self, template: Template) -> bool: ...
@@ -212,8 +214,12 @@ class Engine(ABC):
     def kill(self, copy: Copy) -> None:  # noqa: B027 (optional: embedded engines have `abandon`)
         """End all that runs on the copy, in a way that no SQL can resist. The copy stays."""
 
-    def revive(self) -> None:  # noqa: B027 (optional: an embedded engine has no server)
-        """After a lost connection: restart what died, and wait until logins work."""
+    def revive(self) -> bool:
+        """After a lost connection: restart what died, and wait until logins work.
+
+        True if anything was down, so that copies made before can no longer be trusted.
+        """
+        return False
 
     def close(self) -> None:  # noqa: B027 (optional: the host stops the servers)
         """Called once all copies are dropped."""
@@ -253,6 +259,10 @@ class Dialect(ABC):
 
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'
+
+    def type_family(self, declared: str) -> str:
+        """The same for all spellings of a column's type."""
+        return declared.lower()
 
     def benchmark_rows(self, result: Result) -> list[Row]:
         """The rows as the benchmarks' driver gives them. Raises `SqlError` where it would."""

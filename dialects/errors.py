@@ -59,5 +59,9 @@ class LoadError(Exception):
         return f"{place}: {self.cause}"
 
 
+def unfinished_transaction(file: str) -> LoadError:
+    return LoadError(file, None, "it ends inside a transaction; is the file cut short?")
+
+
 class ToolError(Exception):
     """A program that ran beside a server failed. The message is what it printed."""

@@ -12,28 +12,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, TypeVar
 
 from dialects.base import Access, Copy, Engine, Loader, Mode, Session, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, SqlError
 from dialects.host import Host
-from dialects.results import Fetch, Result, RowBuffer
+from dialects.results import EVERYTHING, NOTHING, Result
+from dialects.scanning import Statement
 from dialects.values import Row
 
 T = TypeVar("T")
 
-EVERYTHING = Fetch(sys.maxsize, sys.maxsize)
-NOTHING = Fetch(0, 0, finish=True)
-
 _FICLONE = 0x40049409
 _BATCH_BYTES = 2**20
-_FIRST_FETCH = 8
-_LARGEST_FETCH = 1024
-
-
-class Statement(NamedTuple):
-    line: int
-    sql: str
+_FIRST_BATCH = 8
 
 
 class FileSession(Session):
@@ -61,27 +53,6 @@ def load_statements(session: Session, file: str, statements: Iterable[Statement]
             session.run(sql, NOTHING, Mode.STATEMENT)
         except SqlError as error:
             raise LoadError(file, line, error.message) from None
-
-
-def unfinished_transaction(file: str) -> LoadError:
-    return LoadError(file, None, "it ends inside a transaction; is the file cut short?")
-
-
-def collect(
-    read: Callable[[int], Sequence[Row]],
-    fetch: Fetch,
-    size_of: Callable[[Sequence[Row]], int] | None = None,
-) -> RowBuffer:
-    """Stream rows from `read`, in batches that start small in case each row is huge."""
-    buffer = RowBuffer(fetch)
-    count = _FIRST_FETCH
-    while True:
-        if not fetch.finish:
-            count = min(count, fetch.max_rows + 1 - len(buffer.rows))
-        rows = read(count)
-        if not buffer.add(rows, size_of(rows) if size_of else None) or len(rows) < count:
-            return buffer
-        count = min(count * 2, _LARGEST_FETCH)
 
 
 class FileLoader(Loader):
@@ -130,7 +101,7 @@ class FileLoader(Loader):
         return self._connected().run(sql, EVERYTHING, Mode.STATEMENT)
 
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
-        remaining, count = iter(rows), _FIRST_FETCH
+        remaining, count = iter(rows), _FIRST_BATCH
         while batch := list(islice(remaining, count)):
             self._connected().insert(table, columns, batch)
             sample = batch[:: len(batch) // 16 + 1]

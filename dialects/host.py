@@ -1,6 +1,7 @@
 """What a dialect may ask of the place where its engine runs. Runtimes implement this."""
 
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from dialects.base import Copy, Session
+
+_RECOVERY_S = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +96,7 @@ class EngineOptions:
     memory_mb: int = 2048
     extensions: tuple[str, ...] = ()
     accept_eula: bool = False
+    parallel_tasks: int = 2
 
 
 class Tools(Protocol):
@@ -157,3 +161,21 @@ class Host(Protocol):
 
     def close(self) -> None:
         """Stop every server and let go of the folder."""
+
+
+def revive_server(server: Server, recipe: Recipe) -> bool:
+    """Wait until a login works, restarting the server if it died. True if it was down."""
+    deadline = time.monotonic() + _RECOVERY_S
+    was_down = False
+    while server.alive():
+        try:
+            recipe.probe(server.address)
+        except Exception:  # Each driver has its own errors.
+            if time.monotonic() > deadline:
+                break
+            was_down = True
+            time.sleep(0.05)
+        else:
+            return was_down
+    server.restart()
+    return True

@@ -1,7 +1,8 @@
 """What a session gives back: results, plans and the catalog."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,6 +21,13 @@ class Fetch(NamedTuple):
     max_bytes: int
     finish: bool = False
     """Past a limit, let the statement run to its end and drop the rows, instead of stopping it."""
+
+
+EVERYTHING = Fetch(sys.maxsize, sys.maxsize)
+NOTHING = Fetch(0, 0, finish=True)
+
+_FIRST_FETCH = 8
+_LARGEST_FETCH = 1024
 
 
 @dataclass(slots=True)
@@ -44,7 +52,7 @@ class RowBuffer:
     def add(self, rows: Sequence[Row], size: int | None = None) -> bool:
         """Keep what fits of `rows` (`size` bytes, if known); say whether to read on."""
         if not self.truncated:
-            size = sum(map(_size_of, rows)) if size is None else size
+            size = sum(map(size_of, rows)) if size is None else size
             fits = len(self.rows) + len(rows) <= self._fetch.max_rows
             if fits and self._bytes + size <= self._fetch.max_bytes:
                 self.rows.extend(rows)
@@ -55,17 +63,44 @@ class RowBuffer:
 
     def _add_until_full(self, rows: Sequence[Row]) -> None:
         for row in rows:
-            self._bytes += _size_of(row)
+            self._bytes += size_of(row)
             if len(self.rows) == self._fetch.max_rows or self._bytes > self._fetch.max_bytes:
                 self.truncated = True
                 return
             self.rows.append(row)
 
 
+def collect(
+    read: Callable[[int], Sequence[Row]],
+    fetch: Fetch,
+    measure: Callable[[Sequence[Row]], int] | None = None,
+) -> RowBuffer:
+    """Stream rows from `read`, in batches that start small in case each row is huge."""
+    buffer = RowBuffer(fetch)
+    count = _FIRST_FETCH
+    while True:
+        if not fetch.finish:
+            count = min(count, fetch.max_rows + 1 - len(buffer.rows))
+        rows = read(count)
+        if not buffer.add(rows, measure(rows) if measure else None) or len(rows) < count:
+            return buffer
+        count = min(count * 2, _LARGEST_FETCH)
+
+
+def converted(rows: list[Row], converters: Mapping[int, Callable[[Any], Any]]) -> list[Row]:
+    """The rows, with a function applied to each cell at its position, except for NULL."""
+    if not converters or not rows:
+        return rows
+    columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for position, convert in converters.items():
+        columns[position] = [cell if cell is None else convert(cell) for cell in columns[position]]
+    return list(zip(*columns, strict=True))
+
+
 _FIXED_WIDTH = frozenset({int, float, bool, type(None)})
 
 
-def _size_of(cells: Iterable[Any]) -> int:
+def size_of(cells: Iterable[Any]) -> int:
     size = 0
     for cell in cells:
         kind = type(cell)
@@ -74,9 +109,9 @@ def _size_of(cells: Iterable[Any]) -> int:
         elif kind is str or kind is bytes:
             size += len(cell) + 8
         elif kind is list or kind is tuple:
-            size += _size_of(cell) + 8
+            size += size_of(cell) + 8
         elif kind is dict:
-            size += _size_of(cell.items()) + 8
+            size += size_of(cell.items()) + 8
         else:
             size += len(getattr(cell, "text", "")) + 16
     return size

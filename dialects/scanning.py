@@ -11,6 +11,9 @@ ending with the closing quote; or a function from the opening quote to such a pa
 STANDARD_QUOTES: Mapping[str, Closer] = {"'": r"(?:[^']++|'')*+'", '"': r'(?:[^"]++|"")*+"'}
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_HEAD_LENGTH = 400
+_SPACE = " \t\n\r\f"
+_LONE_STATEMENT = re.compile(r"\s*+([A-Za-z][^;]*+)", re.A)
 _WORD_AFTER_BRACKETS = re.compile(r"[\s(;]*+(\w*)")
 
 
@@ -19,6 +22,11 @@ class Token(NamedTuple):
     text: str
     line: int
     """Where it starts, from 1. Code never spans lines."""
+
+
+class Statement(NamedTuple):
+    line: int
+    sql: str
 
 
 class Syntax:
@@ -104,6 +112,43 @@ class Scanner:
             parts.append(self._rest(_COMMENT_EDGE.search))
             depth += 1 if parts[-1].endswith("/*") else -1
         return "".join(parts)
+
+
+class Pending:
+    """The statement that a splitter is reading. It begins past white space and comments."""
+
+    def __init__(self) -> None:
+        self.line = 0
+        """Where it began; 0 until it has."""
+        self._parts: list[str] = []
+        self._head = ""
+
+    @staticmethod
+    def lone_statement(script: str) -> str | None:
+        """The whole script, if it plainly is one statement: the usual case, and quick to see."""
+        if ";" not in script and (found := _LONE_STATEMENT.match(script)):
+            return found[1].rstrip(_SPACE)
+        return None
+
+    def add(self, text: str, line: int, *, comment: bool = False) -> None:
+        if not self.line:
+            text = text.lstrip(_SPACE)
+            if comment or not text:
+                return
+            self.line = line
+        self._parts.append(text)
+        if len(self._head) < _HEAD_LENGTH:
+            self._head += " " if comment else text[:_HEAD_LENGTH]
+
+    def head(self) -> str:
+        """Its first few lines, without comments."""
+        return self._head
+
+    def finish(self) -> Iterator[Statement]:
+        line, parts = self.line, self._parts
+        self.line, self._parts, self._head = 0, [], ""
+        if line:
+            yield Statement(line, "".join(parts).rstrip(_SPACE))
 
 
 def first_word(sql: str, syntax: Syntax) -> str:

@@ -71,6 +71,8 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, _separated_by(",")] = ()
 
+    store_url: SecretStr | None = None
+
     workers: PositiveInt = Field(default_factory=_cores)
     max_queue: PositiveInt = 10_000
     max_copies: PositiveInt = 64

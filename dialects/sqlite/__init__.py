@@ -7,7 +7,7 @@ from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.results import Result
 from dialects.sqlite.script import SYNTAX, split
-from dialects.sqlite.values import require_utf8
+from dialects.sqlite.values import affinity, require_utf8
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ class SQLite(Dialect):
 
     def split(self, script: str) -> list[str]:
         return split(script, self.syntax)
+
+    def type_family(self, declared: str) -> str:
+        return affinity(declared)
 
     def benchmark_rows(self, result: Result) -> list[Row]:
         require_utf8(result)

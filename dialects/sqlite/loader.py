@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from dialects.errors import LoadError
-from dialects.files import FileLoader, Statement
-from dialects.scanning import Scanner, Syntax, lines_of
+from dialects.files import FileLoader
+from dialects.scanning import Scanner, Statement, Syntax, lines_of
 from dialects.sqlite.script import SYNTAX, statements
 from dialects.sqlite.values import NOT_UTF8
 

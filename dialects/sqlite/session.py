@@ -9,16 +9,20 @@ from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
 
 from dialects.base import Access, Copy, Mode, Parameters
-from dialects.errors import NeedsPrivateCopy, SqlError
-from dialects.files import (
+from dialects.errors import NeedsPrivateCopy, SqlError, unfinished_transaction
+from dialects.files import FileSession, load_statements
+from dialects.results import (
     EVERYTHING,
-    FileSession,
-    Statement,
+    Catalog,
+    Column,
+    Fetch,
+    Plan,
+    Result,
+    Table,
+    checksum_rows,
     collect,
-    load_statements,
-    unfinished_transaction,
 )
-from dialects.results import Catalog, Column, Fetch, Plan, Result, Table, checksum_rows
+from dialects.scanning import Statement
 from dialects.sqlite.authorizer import Authorizer
 from dialects.sqlite.catalog import read_catalog
 from dialects.sqlite.errors import translate

@@ -14,7 +14,18 @@ from dialects.values import Row, to_json
 
 NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
+_AFFINITIES = (
+    ("integer", "INT"),
+    ("text", "CHAR|CLOB|TEXT"),
+    ("blob", "BLOB|^$"),
+    ("real", "REAL|FLOA|DOUB"),
+)
 _STORAGE_CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob"}
+
+
+def affinity(declared: str) -> str:
+    """All that SQLite makes of a declared type."""
+    return next((name for name, sign in _AFFINITIES if re.search(sign, declared, re.I)), "numeric")
 
 
 def lenient_text(raw: bytes) -> str:

@@ -22,7 +22,9 @@ class RuntimeHost(ABC):
         self.dialect = dialect
         self.settings = settings
         self.engine_settings = own = settings.engine(dialect.name)
-        self.options = EngineOptions(own.memory_mb, own.extensions, own.accept_eula)
+        self.options = EngineOptions(
+            own.memory_mb, own.extensions, own.accept_eula, settings.workers
+        )
         self.slot = Slot.first_free(settings.home, dialect.name, self.runtime)
         self.folder: Path = self.slot.folder
         self.prefix = self.slot.name

@@ -11,9 +11,10 @@ from typing import Any, cast
 
 from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
-from dialects.files import FileSession, Statement
+from dialects.files import FileSession
 from dialects.host import Recipe, Server
 from dialects.results import Catalog, Column, Fetch, Plan, Result, Table
+from dialects.scanning import Statement
 from dialects.values import Row
 from sandbox.confine.channel import MessageTooLarge
 from sandbox.confine.forkserver import CannotStart, Child, ForkServer
@@ -76,6 +77,7 @@ class ConfinedSession(FileSession):
 
     def __init__(self, child: Child, copy: Copy, largest_message: int) -> None:
         self._child = child
+        self._reader = copy.access is Access.READER
         self._largest_message = largest_message
         self._reusable = False
         self._lock = threading.Lock()
@@ -97,7 +99,8 @@ class ConfinedSession(FileSession):
         return cast(Plan, plan)
 
     def end_transaction(self, *, commit: bool) -> None:
-        self._call("end_transaction", commit=commit)
+        if not self._reader:  # which never has one
+            self._call("end_transaction", commit=commit)
 
     def change_token(self) -> Hashable:
         return cast(Hashable, self._call("change_token"))

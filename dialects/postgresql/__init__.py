@@ -1,0 +1,59 @@
+"""PostgreSQL 13 and later, through psycopg 3."""
+
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session
+from dialects.errors import EngineUnavailable
+from dialects.host import Host
+from dialects.postgresql.script import READ_WORDS, SYNTAX, split
+from dialects.postgresql.server import RECIPE
+from dialects.results import Result
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+
+class PostgreSQL(Dialect):
+    name = "postgresql"
+    title = "PostgreSQL"
+    syntax = SYNTAX
+    sqlglot_name = "postgres"
+    recipe = RECIPE
+    native_suffixes = (".dump", ".pgdump", ".backup")
+    read_words = READ_WORDS
+    plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}
+
+    def split(self, script: str) -> list[str]:
+        return split(script)
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        from dialects.postgresql.psycopg2_values import as_from_psycopg2
+
+        return as_from_psycopg2(result)
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from sqlalchemy.dialects.postgresql.base import PGDialect
+
+        return PGDialect(paramstyle="named")
+
+    def check_driver(self) -> None:
+        try:
+            import psycopg  # noqa: F401
+        except ImportError:
+            raise EngineUnavailable(
+                "The PostgreSQL driver is missing: pip install 'psycopg[binary]'."
+            ) from None
+
+    def start(self, host: Host) -> Engine:
+        from dialects.postgresql.engine import PostgreSQLEngine
+
+        return PostgreSQLEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.postgresql.session import PostgreSQLSession
+
+        return PostgreSQLSession(copy)
+
+
+DIALECT = PostgreSQL()

@@ -1,0 +1,98 @@
+"""How a PostgreSQL server is started, and logged in to."""
+
+import signal
+from pathlib import PurePosixPath
+from typing import Any
+
+from dialects.host import Address, Image, Layout, Program, Recipe
+
+ADMIN = "postgres"
+
+_SETTINGS = {
+    # Every database here can be built again, so nothing needs to survive a power cut.
+    "fsync": "off",
+    "full_page_writes": "off",
+    "synchronous_commit": "off",
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    # Either would make the same query give another answer, or another cost, later.
+    "autovacuum": "off",
+    "max_parallel_workers": "0",
+    "max_connections": "300",
+    "log_min_messages": "fatal",
+    "log_min_error_statement": "panic",
+    "log_checkpoints": "off",
+}
+_ARGUMENTS = tuple(part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}"))
+
+
+def connection_arguments(address: Address) -> dict[str, Any]:
+    arguments: dict[str, Any] = {
+        "host": address.host,
+        "port": address.port or 5432,
+        "user": address.user,
+        "password": address.password,
+        "dbname": address.database or "postgres",
+        "connect_timeout": 30,
+        "client_encoding": "UTF8",
+        "gssencmode": "disable",
+        **address.parameters,
+    }
+    if address.socket:
+        socket = PurePosixPath(address.socket)
+        arguments |= {"host": str(socket.parent), "port": socket.name.rpartition(".")[2]}
+    return arguments
+
+
+def _probe(address: Address) -> None:
+    import psycopg
+
+    psycopg.connect(**connection_arguments(address)).close()
+
+
+def _initialize(layout: Layout) -> list[str]:
+    return [
+        *("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth=scram-sha-256"),
+        *(f"--username={ADMIN}", f"--pwfile={layout.run / 'password'}", str(layout.data)),
+    ]
+
+
+def _serve(layout: Layout) -> list[str]:
+    place = ("-D", str(layout.data), "-k", str(layout.run), "-p", "5432")
+    return ["postgres", *place, "-c", "listen_addresses=", *_ARGUMENTS]
+
+
+RECIPE = Recipe(
+    admin_user=ADMIN,
+    probe=_probe,
+    program=Program(
+        binary="postgres",
+        usual_folders=(
+            "/usr/lib/postgresql/*/bin",
+            "/usr/pgsql-*/bin",
+            "/opt/homebrew/opt/postgresql*/bin",
+            "/usr/local/opt/postgresql*/bin",
+            "/Applications/Postgres.app/Contents/Versions/*/bin",
+        ),
+        install_hint="Install it with `apt install postgresql` or `brew install postgresql@14`",
+        initialize=_initialize,
+        serve=_serve,
+        socket_name=".s.PGSQL.5432",
+        files=lambda layout: {"password": layout.password},
+        stop_signal=signal.SIGINT,
+        limit_each_process=True,
+    ),
+    image=Image(
+        default="postgres:14.12",
+        port=5432,
+        data_path="/var/lib/postgresql/data",
+        environment=lambda password: {
+            "POSTGRES_PASSWORD": password,
+            "POSTGRES_INITDB_ARGS": "--no-sync",
+            "PGDATA": "/var/lib/postgresql/data",
+        },
+        arguments=("postgres", *_ARGUMENTS),
+        tool_user="postgres",
+        capabilities=("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"),
+    ),
+)

@@ -1,0 +1,186 @@
+"""One unprivileged connection to one copy."""
+
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+
+from dialects.base import Access, Copy, Mode, Parameters, Session
+from dialects.errors import NeedsPrivateCopy, SqlError
+from dialects.postgresql.catalog import read_catalog
+from dialects.postgresql.errors import NeedsSimpleProtocol
+from dialects.postgresql.guards import through_installer
+from dialects.postgresql.plans import parse_plan
+from dialects.postgresql.script import READ_WORDS, SYNTAX
+from dialects.postgresql.wire import Reply, Wire
+from dialects.results import EVERYTHING, Catalog, Column, Fetch, Plan, Result, Table
+from dialects.scanning import first_word
+
+_REFUSED_A_READER = ("25006", "42501")  # read-only transaction; no privilege
+_READ_TAGS = (b"SELECT", b"EXPLAIN")
+_READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
+# What these change shows neither in a transaction id nor in pg_settings.
+_QUIET_CHANGE = re.compile("set_config|nextval|setseed|advisory|_to_xml", re.I)
+_SETTINGS = """SELECT current_user::text, pg_catalog.array_agg(name || setting)::text
+    FROM pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_'"""
+_OWN_NAMES = "RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL row_security = off"
+
+
+class PostgreSQLSession(Session):
+    def __init__(self, copy: Copy) -> None:
+        assert copy.address is not None
+        self._reader = copy.access is Access.READER
+        self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
+        self._wire = Wire(copy.address, copy.details["options"])
+        self._changes = 0
+        self._clean = True
+        self._owes_rollback = False
+
+    def run(
+        self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
+    ) -> Result:
+        if parameters:
+            sql = self._wire.with_parameters(sql, parameters)
+        reads = first_word(sql, SYNTAX) in READ_WORDS
+        if self._reader:
+            if not reads or _READS_FUNCTION_RIGHTS.search(sql):
+                raise NeedsPrivateCopy
+            result = self._run_on_reader(sql, fetch, mode)
+        else:
+            result = self._run_on_own_copy(sql, fetch, mode, reads=reads)
+        return self._with_type_names(result) if mode is Mode.STATEMENT else result
+
+    def _run_on_reader(self, sql: str, fetch: Fetch, mode: Mode) -> Result:
+        before = []
+        in_transaction = self._wire.in_transaction and not self._owes_rollback
+        if self._owes_rollback:
+            before.append(b"ROLLBACK")
+        if mode is Mode.CURSOR and not in_transaction:
+            before.append(b"BEGIN")
+        self._owes_rollback = self._clean = False
+        reply = self._wire.send_watched(sql, fetch, before)
+        stopped = reply.error or reply.result.truncated
+        self._clean = not reply.wrote and bool(stopped or reply.tag.startswith(_READ_TAGS))
+        cut_short = reply.result.truncated and self._wire.in_failed_transaction
+        if mode is Mode.ITEM or cut_short:
+            self.end_transaction(commit=False)
+        refused = reply.error and (
+            reply.error.code in _REFUSED_A_READER or isinstance(reply.error, NeedsSimpleProtocol)
+        )
+        if refused or not self._clean:
+            raise NeedsPrivateCopy
+        return reply.checked()
+
+    def _run_on_own_copy(self, sql: str, fetch: Fetch, mode: Mode, *, reads: bool) -> Result:
+        wire = self._wire
+        if reads and mode is not Mode.CURSOR and not wire.in_transaction:
+            reply = wire.send_watched(sql, fetch)
+            if not isinstance(reply.error, NeedsSimpleProtocol):
+                self._changes += bool(reply.wrote or _QUIET_CHANGE.search(sql))
+                return reply.checked()
+        self._changes += 1
+        if mode is not Mode.STATEMENT and not wire.in_transaction:
+            wire.send("BEGIN").checked()
+        if self._extensions:
+            sql = through_installer(sql, self._extensions)
+        # Stopping a statement would undo it, and the transaction around it.
+        reply = wire.send(sql, fetch._replace(finish=True) if not reads else fetch)
+        if mode is Mode.ITEM:
+            self.end_transaction(commit=not reply.error)
+        return reply.checked()
+
+    def _with_type_names(self, result: Result) -> Result:
+        unnamed = {column.type for column in result.columns or () if column.type.isdigit()}
+        if unnamed:
+            with suppress(SqlError):
+                sql = f"SELECT oid::text, typname FROM pg_type WHERE oid IN ({', '.join(unnamed)})"
+                names = dict(self._inspect(sql).rows)
+                columns = result.columns or ()
+                result.columns = tuple(Column(name, names.get(oid, oid)) for name, oid in columns)
+        return result
+
+    def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
+        explain = f"EXPLAIN (FORMAT JSON, ANALYZE {analyze}) {sql}"
+        if self._reader:
+            if first_word(sql, SYNTAX) not in READ_WORDS:
+                raise NeedsPrivateCopy
+            result = self._run_on_reader(explain, EVERYTHING, Mode.STATEMENT)
+        elif analyze:
+            self._changes += 1
+            result = self._wire.send_watched(explain, EVERYTHING).checked()
+        else:
+            prelude = self._default_settings() if default_settings else ""
+            result = self._undone(prelude, explain, EVERYTHING, one_statement=True).checked()
+        return parse_plan(result.rows[0][0].text)
+
+    def _default_settings(self) -> str:
+        """Resets every setting but the one that says what names mean."""
+        [(path,)] = self._wire.send("SHOW search_path", EVERYTHING).checked().rows
+        restore = "SELECT pg_catalog.set_config('search_path', %s, true)"
+        return f"RESET ALL; {self._wire.with_parameters(restore, (path,))}"
+
+    def end_transaction(self, *, commit: bool) -> None:
+        if not self._wire.in_transaction:
+            return
+        if self._reader:  # It has nothing to commit, so this can ride with its next statement.
+            self._owes_rollback = True
+        else:
+            self._changes += 1
+            self._wire.send("COMMIT" if commit else "ROLLBACK").checked()
+
+    def change_token(self) -> Hashable:
+        try:
+            return self._changes, *self._undone("", _SETTINGS, EVERYTHING).checked().rows
+        except SqlError:
+            return object()
+
+    def catalog(self) -> Catalog:
+        return read_catalog(lambda sql: self._inspect(sql).rows)
+
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        return self._inspect(f"SELECT * FROM {table.reference}", fetch, table)
+
+    def checksum(self, table: Table) -> str:
+        digest = "hashtextextended(ROW(t.*)::text, 0)"
+        sql = f"SELECT count(*), sum({digest}) FROM {table.reference} t"
+        [(count, total)] = self._inspect(sql, table=table).rows
+        return f"{count}:{total}"
+
+    def _inspect(self, sql: str, fetch: Fetch = EVERYTHING, table: Table | None = None) -> Result:
+        """Run a query of our own, out of reach of the settings that a task has left."""
+        prelude = f"RESET ALL; {_OWN_NAMES}"
+        reply = self._undone(prelude, sql, fetch)
+        if table and reply.error and reply.error.code in _REFUSED_A_READER:
+            if self._reader:
+                raise NeedsPrivateCopy
+            name = table.reference.removeprefix("ONLY ")
+            prelude += f"; ALTER TABLE {name} DISABLE ROW LEVEL SECURITY"
+            reply = self._undone(f"{prelude}; GRANT SELECT ON {name} TO CURRENT_USER", sql, fetch)
+        return reply.checked()
+
+    def _undone(
+        self, prelude: str, sql: str, fetch: Fetch, *, one_statement: bool = False
+    ) -> Reply:
+        wire = self._wire
+        if self._owes_rollback:
+            self._owes_rollback = False
+            wire.send("ROLLBACK")
+        nested = wire.in_transaction
+        if wire.in_failed_transaction:
+            raise SqlError("other", "current transaction is aborted", "25P02")
+        reply = wire.send(f"{'SAVEPOINT sqlsandbox' if nested else 'BEGIN'}; {prelude}")
+        if not reply.error:
+            reply = wire.send_watched(sql, fetch) if one_statement else wire.send(sql, fetch)
+        wire.send("ROLLBACK TO sqlsandbox; RELEASE sqlsandbox" if nested else "ROLLBACK")
+        return reply
+
+    def reusable(self) -> bool:
+        return self._reader and self._clean
+
+    def cancel(self) -> None:
+        self._wire.cancel()
+
+    def abandon(self) -> None:
+        self._wire.abandon()
+
+    def close(self) -> None:
+        self._wire.close()
