@@ -51,6 +51,7 @@ def cross_join(count: int) -> str:
     return ", ".join(f"digit t{n}" for n in range(count))
 
 
+_HIDE_DIGIT = Change(("CREATE TEMPORARY TABLE digit (d INTEGER)",), "SELECT COUNT(*) FROM digit")
 _SLOW_SUM = " + ".join(f"t{n}.d * t{n + 1}.d" for n in range(0, 12, 2))
 
 
@@ -68,9 +69,7 @@ class Probes:
     """For a positional parameter."""
     add_column: str = "ALTER TABLE digit ADD e INTEGER"
 
-    temporary_table: Change | None = Change(
-        ("CREATE TEMPORARY TABLE digit (d INTEGER)",), "SELECT COUNT(*) FROM digit"
-    )
+    temporary_table: Change | None = _HIDE_DIGIT
     """Where the engine allows, it hides `digit`."""
     settings: tuple[Change, ...] = ()
     sequences: tuple[Change, ...] = ()

@@ -7,7 +7,7 @@ of cells, or one of the classes here. Text that is not UTF-8 is kept with `surro
 import base64
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -70,6 +70,8 @@ def to_json(value: Any, float_names: Mapping[str, str]) -> Any:
             return format(value, "f")
         case date() | time() | Interval():
             return value.isoformat()
+        case timedelta():
+            return Interval.from_timedelta(value).isoformat()
         case bytes() | memoryview():
             return base64.b64encode(value).decode()
         case list() | tuple():
@@ -80,3 +82,13 @@ def to_json(value: Any, float_names: Mapping[str, str]) -> Any:
             return value.text
         case _:
             return str(value)
+
+
+def json_rows(
+    rows: Iterable[Row], float_names: Mapping[str, str], longest: int | None = None
+) -> list[list[Any]]:
+    """`longest` cuts long cells short, for rows that are only shown."""
+    cells = [[to_json(cell, float_names) for cell in row] for row in rows]
+    if longest is None:
+        return cells
+    return [[c if len(str(c)) <= longest else f"{c!s:.{longest}}..." for c in row] for row in cells]

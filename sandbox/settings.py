@@ -1,8 +1,9 @@
 """Every setting. Each is a `SQLSANDBOX_*` variable; docs/settings.md describes them."""
 
+import ipaddress
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
@@ -75,7 +76,8 @@ class Settings(BaseSettings):
 
     workers: PositiveInt = Field(default_factory=_cores)
     max_queue: PositiveInt = 10_000
-    max_copies: PositiveInt = 64
+    max_copies: int = Field(64, ge=2)
+    cache_bytes: int = Field(64 * MIB, ge=0)
 
     max_sql_bytes: PositiveInt = MIB
     max_body_bytes: PositiveInt = 16 * MIB
@@ -88,3 +90,18 @@ class Settings(BaseSettings):
 
     def engine(self, dialect: str) -> EngineSettings:
         return self.engines.get(dialect) or _engines_from_environment()[dialect]
+
+    @property
+    def on_loopback(self) -> bool:
+        return is_loopback(self.host)
+
+    def without_secrets(self) -> Self:
+        engines = {name: own.model_copy(update={"dsn": None}) for name, own in self.engines.items()}
+        return self.model_copy(update={"api_key": None, "store_url": None, "engines": engines})
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

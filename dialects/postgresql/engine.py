@@ -57,9 +57,8 @@ class PostgreSQLEngine(Engine):
 
     def has(self, template: Template) -> bool:
         name = self._name_of(template)
-        found = self._admin.run(
-            f"SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = '{name}'"
-        )
+        comment = "shobj_description(oid, 'pg_database')"
+        found = self._admin.run(f"SELECT {comment} FROM pg_database WHERE datname = '{name}'")
         if found:
             self._search_paths[template.key] = found[0][0]
         return bool(found)

@@ -15,8 +15,9 @@ _SHOWS_THE_READER = (
 
 # Without a volatile function a SELECT can change nothing, not even its session, and without a
 # handler it cannot hide a refusal. A reader that is refused starts again on a private copy.
+# Role 10 is the server's first superuser.
 LOCK_READER = f"""
-UPDATE pg_catalog.pg_proc p SET proacl = '{{}}'
+UPDATE pg_catalog.pg_proc p SET proacl = ARRAY[makeaclitem(10, 10, 'EXECUTE', false)]
 FROM pg_catalog.pg_language l
 WHERE l.oid = p.prolang AND CASE
     WHEN p.pronamespace = 'pg_catalog'::regnamespace

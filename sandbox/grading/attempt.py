@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dialects.base import Access, Mode
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
-from dialects.results import Fetch, Result
+from dialects.results import Fetch
 from dialects.scanning import has_sql
 from sandbox.grading.task import Request
 from sandbox.grading.verdict import Error, Phase, Status, Verdict
@@ -52,6 +52,7 @@ class Attempt:
     gold_lender: Lender | None = None
     """Where the gold runs on another engine than the prediction."""
     warnings: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
     timings_ms: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -72,6 +73,9 @@ class Attempt:
         if mode is Mode.STATEMENT:
             return [statement for item in items for statement in self.dialect.split(item)]
         return list(items)
+
+    def is_one_statement(self, item: str) -> bool:
+        return ";" not in item.rstrip().removesuffix(";") or len(self.dialect.split(item)) == 1
 
     def has_sql(self, items: Sequence[str]) -> bool:
         return any(has_sql(item, self.dialect.syntax) for item in items)
@@ -107,44 +111,39 @@ class Attempt:
                 self.warn("needs_privilege")
             raise ScriptFailed.of(phase, statement, error) from None
         except ConnectionLost as lost:
-            if not self.last:
-                raise
-            cause = SqlError("other", f"it lost its connection twice ({lost})")
-            raise ScriptFailed.of(phase, statement, cause) from None
+            raise ScriptFailed.of(phase, statement, self.blame(lost)) from None
         finally:
             elapsed = (time.perf_counter() - started) * 1000
             self.timings_ms[phase] = self.timings_ms.get(phase, 0) + elapsed
 
-    def run_script(
-        self,
-        connection: Connection,
-        units: Sequence[str],
-        phase: Phase,
-        mode: Mode,
-        timeout_s: float,
-    ) -> Result:
-        """The last result set, whole: one that is past the limits is an error, never a cut."""
-        last, last_index = Result(), 0
-        for index, sql in enumerate(units):
-            fetch = self.whole_result._replace(finish=index < len(units) - 1)
-            with self.running(phase, index):
-                result = connection.run(sql, fetch, mode, timeout_s)
-            if result.columns is not None:
-                last, last_index = result, index
-        if last.truncated:
-            rows, size = self.settings.max_result_rows, self.settings.max_result_bytes
-            cause = SqlError("limit", f"its result is over {rows:,} rows or {size:,} bytes")
-            raise ScriptFailed.of(phase, last_index, cause)
-        return last
+    def blame(self, lost: ConnectionLost) -> SqlError:
+        """The error to report in place of a lost connection. Raises it again on a first try."""
+        if not self.last:
+            raise lost
+        self.losses.append(str(lost))
+        return SqlError("other", f"it lost its connection twice ({lost})")
+
+    def too_large(self) -> SqlError:
+        rows, size = self.settings.max_result_rows, self.settings.max_result_bytes
+        return SqlError("limit", f"its result is over {rows:,} rows or {size:,} bytes")
 
     def set_up(self, connection: Connection, mode: Mode = Mode.STATEMENT) -> None:
+        mode = mode if mode is Mode.STATEMENT else Mode.ITEM
         for index, sql in enumerate(self.units(self.request.preprocess_sql, mode)):
             with self.running("preprocess", index):
                 connection.run(sql, self.no_rows, mode, self.request.timeout_s)
 
     def clean_up(self, connection: Connection, mode: Mode = Mode.STATEMENT) -> None:
+        if not self.request.clean_up_sql:
+            return
         try:
+            connection.end_transaction(self.request.timeout_s, commit=False)
+            mode = mode if mode is Mode.STATEMENT else Mode.ITEM
             for sql in self.units(self.request.clean_up_sql, mode):
                 connection.run(sql, self.no_rows, mode, self.request.timeout_s)
-        except (SqlError, ConnectionLost):
+        except SqlError:
+            self.warn("cleanup_failed")
+        except ConnectionLost:
+            if not self.last:
+                raise
             self.warn("cleanup_failed")

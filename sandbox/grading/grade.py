@@ -8,6 +8,8 @@ from sandbox.grading.verdict import Verdict
 
 
 def grade(task: Task, attempt: Attempt) -> Verdict:
+    if task.external_data:
+        attempt.warn("external_data_ignored")
     verdict = (grade_by_tests if task.runs_tests else grade_by_comparison)(task, attempt)
     verdict.id = task.id
     verdict.profile = task.profile

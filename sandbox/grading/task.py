@@ -1,6 +1,7 @@
 """What callers ask for. A benchmark's record is valid as it is: other fields are ignored."""
 
-from typing import Annotated, Any, Literal, Self
+from math import isfinite
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     AfterValidator,
@@ -14,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-import dialects
+from dialects import DEFAULT, canonical_name
 
 SEPARATOR = "[split]"
 
@@ -45,8 +46,8 @@ def _sql_items(value: Any) -> tuple[str, ...]:
 
 
 def _identifier(value: Any) -> str | int | float | None:
-    if value is None or (isinstance(value, str | int | float) and not isinstance(value, bool)):
-        return value
+    if value is None or type(value) in (str, int) or (type(value) is float and isfinite(value)):
+        return cast(str | int | float | None, value)
     raise ValueError("must be a string or a number")
 
 
@@ -60,7 +61,7 @@ TaskId = Annotated[
     str | int | float | None,
     PlainValidator(_identifier, json_schema_input_type=str | int | float | None),
 ]
-DialectName = Annotated[str, AfterValidator(dialects.canonical_name)]
+DialectName = Annotated[str, AfterValidator(canonical_name)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Flag = Annotated[bool, BeforeValidator(lambda value: False if value is None else value)]
@@ -76,7 +77,7 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     id: Annotated[TaskId, _also("id", "instance_id", "question_id")] = None
-    dialect: DialectName = dialects.DEFAULT
+    dialect: DialectName = DEFAULT
     db_id: Annotated[str, Field(max_length=200), _also("db_id", "selected_database", "db")]
     preprocess_sql: Sql = Field((), description="Runs first, on every copy that the task uses.")
     clean_up_sql: Annotated[Sql, _also("clean_up_sql", "clean_up_sqls")] = Field(
@@ -84,6 +85,16 @@ class Request(BaseModel):
     )
     timeout_s: Seconds = Field(30, description="For each statement.")
     privileged: Flag = Field(False, description="Run as the superuser of a throwaway container.")
+
+    @property
+    def dialects(self) -> tuple[str, ...]:
+        """The engines that it needs: its own, and then the gold's if that is another."""
+        return (self.dialect,)
+
+    @property
+    def needs_quiet(self) -> bool:
+        """It takes timings, which other work would disturb."""
+        return False
 
     @classmethod
     def parse(cls, record: Any) -> Self:
@@ -129,6 +140,7 @@ class Task(Request):
     gold_timeout_s: Seconds | None = Field(None, description="Defaults to `timeout_s`.")
     gold_dialect: DialectName | None = Field(None, description="Defaults to `dialect`.")
     platinum_sql: Sql = Field((), description="Alternative golds, one an item.")
+    r_ves: Flag = Field(False, description="Under `bird`, also time a right answer.")
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()
@@ -136,6 +148,16 @@ class Task(Request):
     efficiency: Flag = False
     conditions: Annotated[dict[str, Any], _NullIsEmpty] = Field(default_factory=dict)
     category: str | None = None
+
+    @property
+    def dialects(self) -> tuple[str, ...]:
+        if self.gold_dialect in (None, self.dialect) or self.runs_tests:
+            return (self.dialect,)
+        return self.dialect, self.gold_dialect or self.dialect
+
+    @property
+    def needs_quiet(self) -> bool:
+        return self.r_ves
 
     @property
     def gold_timeout(self) -> float:

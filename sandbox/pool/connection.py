@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
-from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session
+from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session, Template
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Catalog, Fetch, Plan, Result, Table
 from sandbox.pool.watchdog import Watchdog
@@ -22,6 +22,9 @@ class Lender(Protocol):
 
     @property
     def dialect(self) -> Dialect: ...
+
+    @property
+    def template(self) -> Template: ...
 
     def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
         """A pristine copy. Where the engine has no readers, a private one stands in."""
@@ -50,6 +53,7 @@ class Connection:
     ) -> None:
         self.copy = copy
         self.sessions_lost = 0
+        self._used_a_cursor = False
         self._connect = connect
         self._kill = kill
         self._watchdog = watchdog
@@ -65,6 +69,7 @@ class Connection:
         parameters: Parameters | None = None,
     ) -> Result:
         _check_sendable(sql)
+        self._used_a_cursor |= mode is Mode.CURSOR
         return self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
 
     def plan(
@@ -78,6 +83,11 @@ class Connection:
 
     def end_transaction(self, timeout_s: float, *, commit: bool) -> None:
         self._call(lambda session: session.end_transaction(commit=commit), timeout_s)
+
+    def end_cursor_transaction(self, timeout_s: float) -> None:
+        if self._used_a_cursor:
+            self.end_transaction(timeout_s, commit=False)
+            self._used_a_cursor = False
 
     def change_token(self) -> Hashable:
         """Equal at two moments only if no data, schema or setting changed between them."""
@@ -131,6 +141,9 @@ class Connection:
                 outcome = work(session)
             finally:
                 measures_taken = self._watchdog.disarm()
+        except MemoryError:
+            self._lose_session()
+            raise SqlError("limit", "its result needs more memory than a worker has") from None
         except (SqlError, ConnectionLost, NeedsPrivateCopy) as error:
             if measures_taken > 1 or isinstance(error, ConnectionLost):
                 self._lose_session()

@@ -43,12 +43,15 @@ class RuntimeHost(ABC):
     def connect(self, copy: Copy) -> Session:
         return self.dialect.connect(copy)
 
+    def why_no_throwaway(self) -> str | None:
+        return (
+            "privileged: such a task is the superuser of its server, which only a throwaway"
+            f" container can hold; {self.dialect.title} is on the {self.runtime} runtime."
+        )
+
     def throwaway(self) -> "RuntimeHost":
         """A host for one superuser's task: cut off from all else, and gone after `close`."""
-        raise EngineUnavailable(
-            "A privileged task is the superuser of its server, which only a throwaway container"
-            f" can hold; {self.dialect.title} is on the {self.runtime} runtime, not on docker."
-        )
+        raise EngineUnavailable(self.why_no_throwaway())
 
     def close(self) -> None:
         self.slot.release()

@@ -95,6 +95,9 @@ class DockerHost(_ContainerHost):
         in_use.touch()
         undo.callback(in_use.unlink, missing_ok=True)
 
+    def why_no_throwaway(self) -> None:
+        return None
+
     def throwaway(self) -> RuntimeHost:
         return _Throwaway(self, self._site, self._doorway)
 

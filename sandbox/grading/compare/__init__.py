@@ -1,0 +1,1 @@
+"""Two results in, a judgement out. Nothing here sees a connection."""

@@ -1,0 +1,61 @@
+"""What a comparison found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from dialects.values import Row
+
+ROWS_SHOWN = 10
+
+
+@dataclass
+class Judgement:
+    passed: bool
+    reason: str | None
+    message: str
+    gold_rows: int = 0
+    pred_rows: int = 0
+    missing: Sequence[Row] = ()
+    extra: Sequence[Row] = ()
+    table: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def rows_of(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+def show(row: Row) -> str:
+    cells = ["NULL" if c is None else repr(c) if isinstance(c, str) else str(c) for c in row]
+    text = cells[0] if len(cells) == 1 else f"({', '.join(cells)})"
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def column_count(gold: int, pred: int, gold_rows: Sequence[Row], rows: Sequence[Row]) -> Judgement:
+    message = f"The result has {pred} column{'' if pred == 1 else 's'} where the gold has {gold}."
+    shown = gold_rows[:ROWS_SHOWN], rows[:ROWS_SHOWN]
+    return Judgement(False, "column_count", message, len(gold_rows), len(rows), *shown)
+
+
+def no_result(gold_rows: Sequence[Row]) -> Judgement:
+    message = "The prediction gives no result set."
+    return Judgement(False, "no_result", message, len(gold_rows), 0, gold_rows[:ROWS_SHOWN])
+
+
+def rows_differ(
+    missing: Sequence[Row], extra: Sequence[Row], gold_rows: int, pred_rows: int
+) -> Judgement:
+    if missing and extra:
+        reason = "values"
+        message = (
+            f"The result lacks {rows_of(len(missing))} of the gold's, such as {show(missing[0])},"
+            f" and has {len(extra):,} of its own, such as {show(extra[0])}."
+        )
+    elif missing:
+        reason = "missing_rows"
+        message = f"The result lacks {rows_of(len(missing))}, such as {show(missing[0])}."
+    else:
+        reason = "extra_rows"
+        message = f"The result has {rows_of(len(extra))} too many, such as {show(extra[0])}."
+    shown = missing[:ROWS_SHOWN], extra[:ROWS_SHOWN]
+    return Judgement(False, reason, message, gold_rows, pred_rows, *shown)

@@ -1,0 +1,163 @@
+"""The one door to grading, for HTTP, the command line and runs alike."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
+from sandbox import __version__
+from sandbox.grading.attempt import Attempt
+from sandbox.grading.dispatch.process import WorkerDied
+from sandbox.grading.dispatch.scheduler import Scheduler
+from sandbox.grading.grade import grade
+from sandbox.grading.jobs import Job, SandboxFault, Say
+from sandbox.grading.limits import check_limits
+from sandbox.grading.task import InvalidTask, Request, Task, TaskId
+from sandbox.grading.verdict import Provenance, Status, Verdict
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.loans import Shelf
+from sandbox.pool.pool import Pool
+from sandbox.pool.sources import UnknownDatabase
+from sandbox.settings import Settings
+
+R = TypeVar("R", bound=Request)
+T = TypeVar("T")
+
+_TRIES = 4
+_LANES_A_WORKER = 4
+_REFUSALS: tuple[tuple[type[Exception], Status, str], ...] = (
+    (InvalidTask, "invalid_task", "invalid_request"),
+    (UnknownDatabase, "invalid_task", "unknown_database"),
+    (LoadError, "invalid_task", "template_failed"),
+    (EngineUnavailable, "sandbox_error", "engine_unavailable"),
+    (Overloaded, "sandbox_error", "overloaded"),
+    (SandboxFault, "sandbox_error", "fault"),
+)
+REFUSALS = tuple(kind for kind, _, _ in _REFUSALS)
+"""All that a `Grader` raises."""
+
+
+def refusal_verdict(error: Exception, task_id: TaskId, profile: str | None = None) -> Verdict:
+    _, status, reason = next(each for each in _REFUSALS if isinstance(error, each[0]))
+    return Verdict(id=task_id, status=status, profile=profile, reason=reason, message=str(error))
+
+
+class Grader:
+    """Use it as an asynchronous context manager."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.admitted = 0
+        self.counts: Counter[tuple[str, str]] = Counter()
+        """Verdicts, by dialect and status."""
+        self.retries = 0
+
+    async def __aenter__(self) -> Self:
+        self.pool = Pool(self.settings)
+        self.scheduler = Scheduler(self.settings)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.scheduler.close()
+        await self.pool.close()
+
+    @contextmanager
+    def admitting(self, tasks: int = 1) -> Iterator[None]:
+        """Holds places in the queue. A batch that is larger than the queue may have all of it."""
+        if self.admitted and self.admitted + tasks > self.settings.max_queue:
+            raise Overloaded(f"The queue is full, with {self.admitted:,} tasks.")
+        self.admitted += tasks
+        try:
+            yield
+        finally:
+            self.admitted -= tasks
+
+    async def grade(self, task: Task, *, bulk: bool = False) -> Verdict:
+        started = time.monotonic()
+        verdict, shelf, waited_s = await self._submit(grade, task, bulk)
+        source = f"sha256:{shelf.template.digest}"
+        verdict.provenance = Provenance(shelf.depot.engine.version, source, __version__)
+        timings = {"wait": waited_s * 1000, **verdict.timings_ms}
+        timings["total"] = (time.monotonic() - started) * 1000
+        verdict.timings_ms = {name: round(ms, 3) for name, ms in timings.items()}
+        self.counts[task.dialect, verdict.status] += 1
+        return verdict
+
+    async def grade_or_report(self, task: Task) -> Verdict:
+        """For one task of many: a refusal becomes a verdict."""
+        try:
+            return await self.grade(task, bulk=True)
+        except REFUSALS as error:
+            verdict = refusal_verdict(error, task.id, task.profile)
+            self.counts[task.dialect, verdict.status] += 1
+            return verdict
+
+    async def grade_all(self, tasks: Sequence[Task]) -> list[Verdict]:
+        """Only a few are queued at a time, so that other callers get their turns between them."""
+        verdicts: dict[int, Verdict] = {}
+        remaining = enumerate(tasks)
+
+        async def lane() -> None:
+            for position, task in remaining:
+                verdicts[position] = await self.grade_or_report(task)
+
+        lanes = min(len(tasks), self.settings.workers * _LANES_A_WORKER)
+        async with asyncio.TaskGroup() as group:
+            for _ in range(lanes):
+                group.create_task(lane())
+        return [verdicts[position] for position in range(len(tasks))]
+
+    async def submit(
+        self, function: Callable[[R, Attempt], T], request: R, *, bulk: bool = False
+    ) -> T:
+        """Call a module's function in a worker."""
+        return (await self._submit(function, request, bulk))[0]
+
+    async def _submit(
+        self, function: Callable[[R, Attempt], T], request: R, bulk: bool
+    ) -> tuple[T, Shelf, float]:
+        check_limits(request, self.settings)
+        queued = asyncio.get_running_loop().time()
+        shelves: list[Shelf] = []
+        try:
+            for dialect in request.dialects:
+                shelves.append(await self.pool.shelf(dialect, request.db_id))
+                shelves[-1].users += 1
+                shelves[-1].last_used = time.monotonic()
+            if request.privileged and (why := shelves[0].depot.host.why_no_throwaway()):
+                raise InvalidTask(why)
+            job = Job(function, request, tuple((s.template, s.offers_reader) for s in shelves))
+            outcome, began = await self._see_through(job, tuple(shelves), bulk)
+            return outcome, shelves[0], max(began - queued, 0)
+        finally:
+            for shelf in shelves:
+                shelf.users -= 1
+                shelf.depot.announce()
+
+    async def _see_through(
+        self, job: Job, shelves: tuple[Shelf, ...], bulk: bool
+    ) -> tuple[Any, float]:
+        """A job that loses its connection or its worker is tried again, alone."""
+        blamed_before = False
+        for _ in range(_TRIES):
+            alone = job.last or job.request.needs_quiet
+            try:
+                kind, outcome, began = await self.scheduler.run(job, shelves, alone=alone, bulk=bulk)
+            except WorkerDied as died:
+                kind, outcome = Say.FAILED, died
+            if kind is Say.DONE:
+                return outcome, began
+            if kind is Say.FAILED and not isinstance(outcome, ConnectionLost | WorkerDied):
+                raise outcome
+            was_down = any([await shelf.depot.revive() for shelf in shelves])
+            if kind is Say.BLAMED:
+                # If the whole engine went down, something else may have killed it: look once more.
+                if blamed_before or not was_down:
+                    return outcome, began
+                blamed_before = True
+            self.retries += 1
+            job = job._replace(last=True)
+        raise SandboxFault(f"The task could not be run in {_TRIES} tries: {outcome!s:.300}.")

@@ -1,0 +1,143 @@
+"""A worker, as the front process sees it."""
+
+import asyncio
+import logging
+import os
+import pickle
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, cast
+
+from dialects.base import Access, Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
+from sandbox.grading.jobs import Job, SandboxFault, Say
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.loans import Borrower, Shelf
+from sandbox.settings import Settings
+
+_LENGTH = struct.Struct("!Q")
+_PACKAGES = str(Path(__file__).parents[3])
+_BOOTSTRAP = (
+    "import sys; sys.path.append(sys.argv[2]);"
+    " from sandbox.grading.worker import main; main(int(sys.argv[1]))"
+)
+
+_log = logging.getLogger(__name__)
+
+
+class WorkerDied(Exception):
+    """It was killed, or crashed."""
+
+
+class Worker(asyncio.Protocol):
+    def __init__(self, settings: Settings) -> None:
+        self.borrower = Borrower()
+        self.alive = True
+        self._loop = asyncio.get_running_loop()
+        self._received = bytearray()
+        self._transport: asyncio.Transport | None = None
+        self._reply: asyncio.Future[tuple[Say, Any]] | None = None
+        self._lending: asyncio.Task[None] | None = None
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, str(theirs.fileno()), _PACKAGES],
+                env={k: v for k, v in os.environ.items() if not k.startswith("SQLSANDBOX_")},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+            )
+        self._started = self._loop.create_task(self._start(ours, settings.without_secrets()))
+
+    def has_reader(self, shelf: Shelf) -> bool:
+        return any(loan.shelf is shelf for loan in self.borrower.loans.values())
+
+    async def ready(self) -> None:
+        """Raises `WorkerDied`."""
+        if not self._started.done():
+            await asyncio.shield(self._started)
+        if not self.alive:
+            raise WorkerDied("the worker had ended")
+
+    def run(self, job: Job, shelves: tuple[Shelf, ...]) -> asyncio.Future[tuple[Say, Any]]:
+        """The worker's last word on the job, or `WorkerDied`."""
+        self.borrower.working_on = shelves
+        self._reply = self._loop.create_future()
+        self._send((tuple(job), self.borrower.take_recalled()))
+        return self._reply
+
+    def kill(self) -> None:
+        self.alive = False
+        self._process.kill()
+
+    async def close(self) -> None:
+        self.kill()
+        await asyncio.wait([self._started, *filter(None, [self._lending])])
+        if self._transport:
+            self._transport.abort()
+        await asyncio.to_thread(self._process.wait)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        received = self._received
+        received += data
+        while len(received) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(received)[0]
+            if len(received) < end:
+                return
+            kind, *content = pickle.loads(received[_LENGTH.size : end])
+            del received[:end]
+            self._hear(Say(kind), content)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.kill()
+        self._loop.run_in_executor(None, self._process.wait)
+        self._return_everything()
+        if self._reply and not self._reply.done():
+            self._reply.set_exception(WorkerDied("the worker ended"))
+
+    async def _start(self, endpoint: socket.socket, settings: Settings) -> None:
+        self._reply = self._loop.create_future()
+        await self._loop.create_unix_connection(lambda: self, sock=endpoint)
+        self._send(settings)
+        await asyncio.gather(self._reply, return_exceptions=True)
+
+    def _send(self, content: Any) -> None:
+        if self._transport and self.alive:
+            message = pickle.dumps(content, pickle.HIGHEST_PROTOCOL)
+            self._transport.write(_LENGTH.pack(len(message)) + message)
+
+    def _hear(self, kind: Say, content: list[Any]) -> None:
+        if kind is Say.BORROW:
+            self._lending = self._loop.create_task(self._lend(*content))
+        elif kind is Say.GIVE_BACK or kind is Say.KILL:
+            name, *usage = content
+            if loan := self.borrower.loans.get(name):
+                depot = loan.shelf.depot
+                depot.kill(loan) if kind is Say.KILL else depot.take_back(loan, *usage)
+        elif self._reply and not self._reply.done():
+            self.borrower.working_on = ()
+            self._reply.set_result((kind, content[0] if content else None))
+
+    async def _lend(self, template: Template, access: Access) -> None:
+        shelf = next(shelf for shelf in self.borrower.working_on if shelf.template == template)
+        try:
+            copy = await shelf.depot.lend(self.borrower, shelf, access)
+        except (ConnectionLost, EngineUnavailable, LoadError, Overloaded) as error:
+            self._send((error, []))
+        except Exception as error:
+            _log.exception("Cannot lend a copy of %s", template.db_id)
+            self._send((SandboxFault(f"Cannot make a copy: {error!r:.300}"), []))
+        else:
+            self._send((copy, self.borrower.take_recalled()))
+            if not self.alive:
+                self._return_everything()
+
+    def _return_everything(self) -> None:
+        for loan in list(self.borrower.loans.values()):
+            loan.shelf.depot.take_back(loan)

@@ -1,0 +1,106 @@
+"""A worker process: it runs one job at a time, and may be killed at any moment."""
+
+import contextlib
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+from dialects.base import Access, Copy, Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
+from sandbox.confine.channel import Channel
+from sandbox.grading import grade  # noqa: F401 (loaded before the first task waits for it)
+from sandbox.grading.attempt import Attempt
+from sandbox.grading.jobs import Job, SandboxFault, Say
+from sandbox.grading.task import InvalidTask
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.lending import Clock, Holdings, TemplateLender
+from sandbox.settings import MIB, Settings
+
+_PASSED_ON = (ConnectionLost, EngineUnavailable, InvalidTask, LoadError, Overloaded, SandboxFault)
+
+
+class _Front:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._sending = threading.Lock()  # the watchdog's thread sends too
+
+    def say(self, kind: Say, *content: Any) -> None:
+        message = pickle.dumps((kind.value, *content), pickle.HIGHEST_PROTOCOL)
+        with self._sending:
+            self._channel.send(message)
+
+    def listen(self) -> Any:
+        return pickle.loads(self._channel.receive())
+
+    def borrow(self, template: Template, access: Access) -> tuple[Copy, list[str]]:
+        self.say(Say.BORROW, template, access)
+        copy, recalled = self.listen()
+        if isinstance(copy, Exception):
+            raise copy
+        return copy, recalled
+
+    def give_back(self, copy: Copy, usage: Any) -> None:
+        self.say(Say.GIVE_BACK, copy.name, usage)
+
+    def kill(self, copy: Copy) -> None:
+        self.say(Say.KILL, copy.name)
+
+
+def main(descriptor: int) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # The front process drains, and then ends us.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    front = _Front(Channel(socket.socket(fileno=descriptor)))
+    with contextlib.suppress(EOFError):
+        settings: Settings = front.listen()
+        _limit_memory(settings)
+        holdings = Holdings(front, settings)
+        front.say(Say.READY)
+        while True:
+            job, recalled = front.listen()
+            holdings.forget(recalled)
+            front.say(*_run(Job(*job), holdings, settings))
+
+
+def _run(job: Job, holdings: Holdings, settings: Settings) -> tuple[Say, Any]:
+    clock = holdings.clock = Clock(settings.max_task_s, job.leash_s)
+    lender, *gold = [TemplateLender(holdings, *template) for template in job.templates]
+    if job.last:  # A reader that died while it was idle must not be blamed on this task.
+        for template, _ in job.templates:
+            holdings.drop_reader(template)
+    attempt = Attempt(job.request, lender, settings, job.last, gold[0] if gold else None)
+    try:
+        outcome = job.function(job.request, attempt)
+    except _PASSED_ON as error:
+        return Say.FAILED, error.with_traceback(None)
+    except Exception as error:
+        if clock.past_leash():
+            return Say.TOO_SLOW, None
+        traceback.print_exc()
+        return Say.FAILED, SandboxFault(f"The grader failed: {error!r:.300}")
+    if clock.past_leash():
+        return Say.TOO_SLOW, None
+    return Say.BLAMED if attempt.losses else Say.DONE, outcome
+
+
+def _limit_memory(settings: Settings) -> None:
+    """A driver reads many rows before we can count them, and each may be a gigabyte."""
+    inherited_by = [each.memory_mb * MIB for each in settings.engines.values()]
+    limit = max(12 * settings.max_result_bytes, settings.max_test_bytes, *inherited_by) + 1024 * MIB
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1])
+        )
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,278 @@
+"""One started engine, and the copies that it lends. Used from the event loop alone."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from typing import Any, TypeVar
+
+from dialects.base import Access, Copy, Dialect, Engine
+from dialects.errors import ConnectionLost, EngineUnavailable, NoRoom
+from sandbox.pool.building import build
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.loans import Borrower, Loan, Shelf
+from sandbox.pool.records import Records
+from sandbox.runtimes.base import RuntimeHost
+from sandbox.runtimes.choose import choose
+from sandbox.settings import Settings
+
+T = TypeVar("T")
+
+_SPARE_LIFE_S = 60
+_THREADS = 64
+
+_log = logging.getLogger(__name__)
+
+
+class Depot:
+    def __init__(self, dialect: Dialect, settings: Settings) -> None:
+        """Starts the engine, and so blocks."""
+        runtime, self.place = choose(dialect, settings, fetch=True)
+        self.dialect = dialect
+        self.host = runtime(dialect, settings)
+        try:
+            self.engine = dialect.start(self.host)
+        except BaseException:
+            self.host.close()
+            raise
+        self.records = Records(self.host.folder)
+        self.shelves: dict[str, Shelf] = {}
+        self.copies = 0
+        self._settings = settings
+        self._loans: set[Loan] = set()
+        self._chores: set[asyncio.Task[None]] = set()
+        self._threads = ThreadPoolExecutor(_THREADS, dialect.name)
+        self._change = asyncio.Event()
+        self._generation = 0
+        self._reviving: asyncio.Task[bool] | None = None
+        self._closing = False
+
+    async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+
+    async def lend(self, borrower: Borrower, shelf: Shelf, access: Access) -> Copy:
+        if access is Access.SUPERUSER:
+            host, engine, copy = await self.in_thread(self._start_throwaway, shelf)
+            loan = Loan(shelf, copy, borrower, engine, self._generation, host)
+        else:
+            generation = self._generation
+            copy = await self._obtain(borrower, shelf, access)
+            loan = Loan(shelf, copy, borrower, self.engine, generation)
+            if access is Access.PRIVATE:
+                self._clone_ahead(shelf)
+        self._loans.add(loan)
+        borrower.loans[copy.name] = loan
+        return copy
+
+    def take_back(self, loan: Loan, usage: Any = None) -> None:
+        self._loans.remove(loan)
+        del loan.borrower.loans[loan.copy.name]
+        shelf = loan.shelf
+        trusted = loan.generation == self._generation and not (shelf.retired or self._closing)
+        if loan.throwaway:
+            self._in_background(self._end_throwaway(loan.engine, loan.throwaway))
+        elif loan.copy.access is Access.PRIVATE and self.engine.recycles and trusted:
+            shelf.coming += 1
+            self._in_background(self._recycle(shelf, loan.copy, usage))
+        else:
+            self._in_background(self._drop(shelf, loan.copy))
+
+    def kill(self, loan: Loan) -> None:
+        self._in_background(self.in_thread(loan.engine.kill, loan.copy))
+
+    def announce(self) -> None:
+        """Wake all who wait for a copy, or for the last one to go."""
+        self._change.set()
+        self._change = asyncio.Event()
+
+    async def revive(self) -> bool:
+        """Whether the engine had been down. Many callers share one try."""
+        if self._reviving is None or self._reviving.done():
+            self._reviving = asyncio.create_task(self._revive())
+        return await asyncio.shield(self._reviving)
+
+    async def empty(self, shelf: Shelf) -> bool:
+        """Wait until a retired shelf has no users and no copies. False if it came back in use."""
+        while shelf.retired and (shelf.users or shelf.copies):
+            if not shelf.users:
+                self._drop_idle([shelf])
+            await self._change.wait()
+        return shelf.retired
+
+    def drop_stale_spares(self) -> None:
+        if not self.engine.recycles:
+            for shelf in self.shelves.values():
+                if time.monotonic() - shelf.last_used > _SPARE_LIFE_S:
+                    self._drop_spares(shelf)
+
+    async def close(self) -> None:
+        self._closing = True
+        for loan in list(self._loans):
+            self.take_back(loan)
+        for shelf in self.shelves.values():
+            self._drop_spares(shelf)
+        while self._chores:
+            await asyncio.wait(self._chores)
+        with closing(self.host), suppress(ConnectionLost, EngineUnavailable):
+            await self.in_thread(self.engine.close)
+        self._threads.shutdown(wait=False)
+
+    async def _obtain(self, borrower: Borrower, shelf: Shelf, access: Access) -> Copy:
+        deadline = time.monotonic() + self._settings.max_task_s
+        while True:
+            change = self._change
+            private = access is Access.PRIVATE
+            if private and shelf.spares:
+                return shelf.spares.pop()
+            expects_one = private and shelf.coming > shelf.waiting
+            if not expects_one:
+                if copy := await self._try_to_clone(shelf, access):
+                    return copy
+                if not change.is_set():
+                    self._make_room(borrower, shelf)
+            shelf.waiting += expects_one
+            try:
+                await asyncio.wait_for(change.wait(), deadline - time.monotonic())
+            except TimeoutError:
+                raise Overloaded(f"{self.dialect.title} has no room for another copy.") from None
+            finally:
+                shelf.waiting -= expects_one
+
+    async def _try_to_clone(self, shelf: Shelf, access: Access) -> Copy | None:
+        if self.copies >= self._settings.max_copies:
+            return None
+        self._count(shelf, 1)
+        try:
+            return await self.in_thread(self.engine.clone, shelf.template, access)
+        except NoRoom:
+            self._count(shelf, -1)
+            return None
+        except BaseException:
+            self._count(shelf, -1)
+            self.announce()
+            raise
+
+    def _make_room(self, borrower: Borrower, wanted: Shelf) -> None:
+        """Drop one idle copy, unless a busy one will soon come back anyway."""
+        lent = any(loan.copy.access is Access.PRIVATE for loan in self._loans)
+        if self._chores or (lent and self.copies < self._settings.max_copies):
+            return
+        # A copy of the same database is the likeliest to be in the way; else the longest unused.
+        db_id = wanted.template.db_id
+        for shelf in sorted(
+            self.shelves.values(), key=lambda shelf: (shelf.template.db_id != db_id, shelf.last_used)
+        ):
+            if shelf.spares:
+                return self._in_background(self._drop(shelf, shelf.spares.pop()))
+            for loan in self._idle_readers(shelf, even_of=borrower):
+                return self._recall(loan)
+
+    def _idle_readers(self, shelf: Shelf, even_of: Borrower | None = None) -> list[Loan]:
+        return [
+            loan
+            for loan in self._loans
+            if loan.shelf is shelf
+            and loan.copy.access is Access.READER
+            and (loan.borrower is even_of or shelf not in loan.borrower.working_on)
+        ]
+
+    def _recall(self, loan: Loan) -> None:
+        loan.borrower.recalled.append(loan.copy.name)
+        self.take_back(loan)
+
+    def _drop_idle(self, shelves: list[Shelf]) -> None:
+        for shelf in shelves:
+            self._drop_spares(shelf)
+            for loan in self._idle_readers(shelf):
+                self._recall(loan)
+
+    def _drop_spares(self, shelf: Shelf) -> None:
+        while shelf.spares:
+            self._in_background(self._drop(shelf, shelf.spares.pop()))
+
+    def _clone_ahead(self, shelf: Shelf) -> None:
+        ready = len(shelf.spares) + shelf.coming - shelf.waiting
+        has_room = self.copies < self._settings.max_copies - self._settings.workers
+        if not self.engine.recycles and ready < min(shelf.users, self._settings.workers) and has_room:
+            shelf.coming += 1
+            self._in_background(self._stock(shelf, self._try_to_clone(shelf, Access.PRIVATE)))
+
+    async def _recycle(self, shelf: Shelf, used: Copy, usage: Any) -> None:
+        async def renew() -> Copy | None:
+            copy = None
+            try:
+                copy = await self.in_thread(self.engine.recycle, used, usage)
+            except (ConnectionLost, EngineUnavailable):
+                await self._drop_patiently(used)
+            finally:
+                self._count(shelf, 0 if copy else -1)
+            return copy
+
+        await self._stock(shelf, renew())
+
+    async def _stock(self, shelf: Shelf, making: Coroutine[Any, Any, Copy | None]) -> None:
+        generation = self._generation
+        try:
+            copy = await making
+        finally:
+            shelf.coming -= 1
+        if copy and generation == self._generation and not self._closing:
+            shelf.spares.append(copy)
+        elif copy:
+            await self._drop(shelf, copy)
+
+    async def _drop(self, shelf: Shelf, copy: Copy) -> None:
+        try:
+            await self._drop_patiently(copy)
+        finally:
+            self._count(shelf, -1)
+
+    async def _drop_patiently(self, copy: Copy) -> None:
+        for tries_left in (3, 2, 1, 0):
+            try:
+                return await self.in_thread(self.engine.drop, copy)
+            except ConnectionLost:
+                if self._closing or not tries_left:  # the next start reaps it
+                    raise
+                await self.revive()
+
+    async def _revive(self) -> bool:
+        if was_down := await self.in_thread(self.engine.revive):
+            _log.warning("%s was down, and is up again.", self.dialect.title)
+            self._generation += 1
+            self._drop_idle(list(self.shelves.values()))
+        return was_down
+
+    def _start_throwaway(self, shelf: Shelf) -> tuple[RuntimeHost, Engine, Copy]:
+        with ExitStack() as undo:
+            host = undo.enter_context(closing(self.host.throwaway()))
+            engine = undo.enter_context(closing(self.dialect.start(host)))
+            scratch = self._settings.home / "scratch"
+            build(engine, shelf.template, shelf.source, lambda done, total: None, scratch)
+            copy = engine.clone(shelf.template, Access.SUPERUSER)
+            undo.pop_all()
+        return host, engine, copy
+
+    async def _end_throwaway(self, engine: Engine, host: RuntimeHost) -> None:
+        try:
+            await self.in_thread(engine.close)
+        finally:
+            await self.in_thread(host.close)
+
+    def _count(self, shelf: Shelf, change: int) -> None:
+        shelf.copies += change
+        self.copies += change
+
+    def _in_background(self, chore: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chore_ended)
+
+    def _chore_ended(self, task: asyncio.Task[None]) -> None:
+        self._chores.remove(task)
+        if not task.cancelled() and (error := task.exception()):
+            expected = isinstance(error, ConnectionLost | EngineUnavailable)
+            _log.warning("%s: %s", self.dialect.title, error, exc_info=None if expected else error)
+        self.announce()

@@ -1,0 +1,142 @@
+"""The worker's side of the pool: it asks the front process for copies, and keeps its readers."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, Protocol
+
+import dialects
+from dialects.base import Access, Copy, Session, Template
+from dialects.errors import ConnectionLost, SqlError
+from sandbox.pool.connection import Connection
+from sandbox.pool.watchdog import Watchdog
+from sandbox.runtimes.embedded import connect_confined
+from sandbox.settings import Settings
+
+_READERS_KEPT = 16
+_ROLLBACK_S = 10
+
+
+class Counter(Protocol):
+    """The front process, as a worker sees it."""
+
+    def borrow(self, template: Template, access: Access) -> tuple[Copy, list[str]]:
+        """A copy, and the names of any readers that were recalled to make room for it."""
+
+    def give_back(self, copy: Copy, usage: Any) -> None: ...
+
+    def kill(self, copy: Copy) -> None: ...
+
+
+class Clock:
+    """A task's time limit. A `leash` is a second one, which is never renewed."""
+
+    def __init__(self, limit_s: float, leash_s: float = math.inf) -> None:
+        self._limit_s = limit_s
+        self._due = time.monotonic() + limit_s
+        self._leash_due = time.monotonic() + leash_s
+
+    def seconds_left(self) -> float:
+        return min(self._due, self._leash_due) - time.monotonic()
+
+    def renew(self) -> None:
+        self._due = time.monotonic() + self._limit_s
+
+    def past_leash(self) -> bool:
+        return time.monotonic() >= self._leash_due
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            waited = time.monotonic() - started
+            self._due += waited
+            self._leash_due += waited
+
+
+class Holdings:
+    """All the copies that one worker has."""
+
+    def __init__(self, counter: Counter, settings: Settings) -> None:
+        self.clock = Clock(settings.max_task_s)
+        self._counter = counter
+        self._settings = settings
+        self._watchdog = Watchdog()
+        self._readers: dict[Template, Connection] = {}
+
+    def forget(self, recalled: list[str]) -> None:
+        for template, reader in list(self._readers.items()) if recalled else ():
+            if reader.copy.name in recalled:
+                self._readers.pop(template).close()
+
+    def drop_reader(self, template: Template) -> None:
+        if reader := self._readers.pop(template, None):
+            self.release(reader)
+
+    @contextmanager
+    def borrow(self, template: Template, access: Access) -> Iterator[Connection]:
+        kept = self._readers.pop(template, None) if access is Access.READER else None
+        connection = kept or self.open(template, access)
+        try:
+            yield connection
+        finally:
+            if access is Access.READER and self._is_as_new(connection):
+                self._readers[template] = connection
+                if len(self._readers) > _READERS_KEPT:
+                    self.drop_reader(next(iter(self._readers)))
+            else:
+                self.release(connection)
+
+    def open(self, template: Template, access: Access) -> Connection:
+        with self.clock.paused():
+            copy, recalled = self._counter.borrow(template, access)
+            self.forget(recalled)
+            try:
+                return Connection(
+                    copy,
+                    self._connect,
+                    self._counter.kill,
+                    self._watchdog,
+                    lambda: self.clock.seconds_left(),
+                )
+            except BaseException:
+                self._counter.give_back(copy, None)
+                raise
+
+    def release(self, connection: Connection) -> None:
+        self._counter.give_back(connection.copy, connection.close())
+
+    def _is_as_new(self, reader: Connection) -> bool:
+        with suppress(SqlError, ConnectionLost):
+            if reader.reusable():
+                reader.end_cursor_transaction(_ROLLBACK_S)
+                return reader.reusable()
+        return False
+
+    def _connect(self, copy: Copy) -> Session:
+        dialect = dialects.get(copy.template.dialect)
+        return dialect.connect(copy) if dialect.recipe else connect_confined(copy, self._settings)
+
+
+class TemplateLender:
+    """A `connection.Lender`."""
+
+    def __init__(self, holdings: Holdings, template: Template, offers_reader: bool) -> None:
+        self.dialect = dialects.get(template.dialect)
+        self.template = template
+        self._holdings = holdings
+        self._offers_reader = offers_reader
+
+    def borrow(self, access: Access) -> AbstractContextManager[Connection]:
+        if access is Access.READER and not self._offers_reader:
+            access = Access.PRIVATE
+        return self._holdings.borrow(self.template, access)
+
+    def seconds_left(self) -> float:
+        return self._holdings.clock.seconds_left()
+
+    def renew_time(self) -> None:
+        self._holdings.clock.renew()

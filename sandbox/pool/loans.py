@@ -1,0 +1,58 @@
+"""The front process's books: which copies a template has, and who holds them."""
+
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Engine, Template
+from sandbox.pool.records import BuildRecord
+from sandbox.pool.sources import Source
+from sandbox.runtimes.base import RuntimeHost
+
+if TYPE_CHECKING:
+    from sandbox.pool.depot import Depot
+
+
+@dataclass(eq=False)
+class Shelf:
+    """One built template, and its copies that nobody holds."""
+
+    depot: "Depot"
+    template: Template
+    source: Source
+    record: BuildRecord
+    offers_reader: bool
+    spares: list[Copy] = field(default_factory=list)
+    coming: int = 0
+    """Spares that are being cloned or recycled."""
+    waiting: int = 0
+    """Borrowers who count on one of those."""
+    copies: int = 0
+    users: int = 0
+    """Tasks that are queued or running. The template stays until they have ended."""
+    retired: bool = False
+    last_used: float = field(default_factory=time.monotonic)
+
+
+@dataclass(eq=False)
+class Borrower:
+    """A worker. It keeps its readers between tasks, until they are recalled."""
+
+    loans: dict[str, "Loan"] = field(default_factory=dict)
+    working_on: tuple[Shelf, ...] = ()
+    recalled: list[str] = field(default_factory=list)
+    """Readers that have been dropped, which it must hear of before it borrows or works again."""
+
+    def take_recalled(self) -> list[str]:
+        recalled, self.recalled = self.recalled, []
+        return recalled
+
+
+@dataclass(eq=False)
+class Loan:
+    shelf: Shelf
+    copy: Copy
+    borrower: Borrower
+    engine: Engine
+    generation: int
+    throwaway: RuntimeHost | None = None

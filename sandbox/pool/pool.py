@@ -1,0 +1,250 @@
+"""Starts engines and builds templates on first use. Used from the event loop alone."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import dialects
+from dialects.base import Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom
+from sandbox.pool.building import build, count_rows, template_of
+from sandbox.pool.depot import Depot
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.loans import Shelf
+from sandbox.pool.records import BuildRecord
+from sandbox.pool.sources import Source, SourceIndex, UnknownDatabase
+from sandbox.pool.sources.progress import Report
+from sandbox.settings import Settings
+
+T = TypeVar("T")
+
+_RECHECK_S = 1
+"""How long a source may be taken for unchanged."""
+_FAILURE_MEMORY_S = 10
+_TIDY_EVERY_S = 20
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Known:
+    shelf: Shelf
+    stamp: Hashable
+    checked: float
+
+
+def _ignore(done: int, total: int) -> None:
+    pass
+
+
+class Pool:
+    def __init__(self, settings: Settings) -> None:
+        self.sources = SourceIndex(settings.data, settings.home / "uploads")
+        self.depots: dict[str, Depot] = {}
+        self._settings = settings
+        self._known: dict[tuple[str, str], _Known] = {}
+        self._shared: dict[Hashable, asyncio.Task[Any]] = {}
+        self._failures: dict[Hashable, tuple[float, Exception]] = {}
+        self._turns: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._closing = False
+        self._tidying = asyncio.create_task(self._tidy())
+
+    async def shelf(self, dialect: str, db_id: str, report: Report = _ignore) -> Shelf:
+        """Raises `UnknownDatabase`, `EngineUnavailable` or `LoadError`."""
+        while True:
+            known = self._known.get((dialect, db_id))
+            if known and time.monotonic() - known.checked < _RECHECK_S:
+                return known.shelf
+            shelf = await self._once((dialect, db_id), lambda: self._find(dialect, db_id, report))
+            if not shelf.retired:
+                return shelf
+
+    async def depot(self, dialect: str) -> Depot:
+        return self.depots.get(dialect) or await self._once(dialect, lambda: self._start(dialect))
+
+    async def upload(self, dialect: str, db_id: str, filename: str | None, file: Path) -> Shelf:
+        """Build first, so that a bad upload leaves the earlier template as it was."""
+
+        async def replace() -> Shelf:
+            staged = await asyncio.to_thread(self.sources.stage, dialect, db_id, filename, file)
+            try:
+                async with self._turns[dialect, db_id]:
+                    shelf = await self._shelve(staged, _ignore)
+                    shelf.source = await asyncio.to_thread(self.sources.publish, staged)
+                    self._adopt(dialect, db_id, shelf, shelf.source.stamp())
+                    return shelf
+            finally:
+                self.sources.discard(staged)
+
+        return await self._once(object(), replace)
+
+    async def remove(self, dialect: str, db_id: str) -> None:
+        """Delete the upload and the built template. Tasks that have begun still finish."""
+        async with self._turns[dialect, db_id]:
+            source = await asyncio.to_thread(self.sources.find, dialect, db_id)
+            if source.uploaded and source.dialect == dialect:
+                self.sources.remove(dialect, db_id)
+            self._known.pop((dialect, db_id), None)
+            with suppress(EngineUnavailable):  # then nothing is built
+                self._retire_all(await self.depot(dialect), source.shared_name or db_id, keep=None)
+
+    async def close(self) -> None:
+        self._closing = True
+        self._tidying.cancel()
+        await asyncio.gather(*self._shared.values(), return_exceptions=True)
+        await asyncio.gather(*self._retiring, return_exceptions=True)
+        await asyncio.gather(*(depot.close() for depot in self.depots.values()))
+
+    async def _once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """All who ask meanwhile share the work, which goes on if they leave."""
+
+        async def work() -> T:
+            try:
+                return await make()
+            finally:
+                del self._shared[key]
+
+        if key not in self._shared:
+            task = self._shared[key] = asyncio.create_task(work())
+            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        outcome: T = await asyncio.shield(self._shared[key])
+        return outcome
+
+    def _fail_as_before(self, key: Hashable) -> None:
+        """So that a run does not repeat a failing start or load for each of its tasks."""
+        until, error = self._failures.get(key, (0, None))
+        if error and time.monotonic() < until:
+            raise type(error)(*error.args)
+
+    def _remember(self, key: Hashable, error: Exception, started: float) -> None:
+        now = time.monotonic()
+        self._failures[key] = now + max(_FAILURE_MEMORY_S, 10 * (now - started)), error
+
+    async def _start(self, dialect: str) -> Depot:
+        self._fail_as_before(dialect)
+        try:
+            depot = await asyncio.to_thread(Depot, dialects.get(dialect), self._settings)
+        except (EngineUnavailable, ConnectionLost) as error:
+            failure = EngineUnavailable(str(error))
+            self._remember(dialect, failure, time.monotonic())
+            raise failure from None
+        self.depots[dialect] = depot
+        _log.info("%s on the %s runtime: %s", depot.engine.version, depot.host.runtime, depot.place)
+        return depot
+
+    async def _find(self, dialect: str, db_id: str, report: Report) -> Shelf:
+        def look() -> tuple[Source, Hashable]:
+            source = self.sources.find(dialect, db_id)
+            return source, source.stamp()
+
+        known = self._known.get((dialect, db_id))
+        if known and self._turns[dialect, db_id].locked():
+            return known.shelf  # An upload is being tried; until then, this one holds.
+        try:
+            if not known:  # so that a name that does not exist leaves no lock behind
+                await asyncio.to_thread(look)
+            async with self._turns[dialect, db_id]:
+                source, stamp = await asyncio.to_thread(look)
+                known = self._known.get((dialect, db_id))
+                fresh = known and known.stamp == stamp
+                shelf = known.shelf if known and fresh else await self._shelve(source, report)
+                self._adopt(dialect, db_id, shelf, stamp, replacing=not fresh)
+                return shelf
+        except UnknownDatabase:
+            self._known.pop((dialect, db_id), None)
+            raise
+
+    def _adopt(
+        self, dialect: str, db_id: str, shelf: Shelf, stamp: Hashable, *, replacing: bool = True
+    ) -> None:
+        self._known[dialect, db_id] = _Known(shelf, stamp, time.monotonic())
+        if replacing:
+            self._retire_all(shelf.depot, shelf.template.db_id, keep=shelf.template.key)
+
+    async def _shelve(self, source: Source, report: Report) -> Shelf:
+        depot = await self.depot(source.dialect)
+        template = await asyncio.to_thread(template_of, source, self._settings.home)
+        async with self._turns[f"{source.dialect} template", template.key]:
+            if shelf := depot.shelves.get(template.key):
+                shelf.retired, shelf.source = False, source
+                depot.announce()
+                return shelf
+            self._fail_as_before(template)
+            started = time.monotonic()
+            try:
+                record = await self._built(depot, template, source, report)
+            except LoadError as error:
+                self._remember(template, error, started)
+                raise
+            offers_reader = await depot.in_thread(depot.engine.offers_reader, template)
+            shelf = Shelf(depot, template, source, record, offers_reader)
+            depot.shelves[template.key] = shelf
+            return shelf
+
+    async def _built(
+        self, depot: Depot, template: Template, source: Source, report: Report
+    ) -> BuildRecord:
+        def report_or_stop(done: int, total: int) -> None:
+            if self._closing:
+                raise EngineUnavailable("The service is stopping.")
+            report(done, total)
+
+        def ensure() -> BuildRecord:
+            engine = depot.engine
+            if not engine.has(template):
+                depot.records.remove(template.key)
+                build(engine, template, source, report_or_stop, self._settings.home / "scratch")
+            if (record := depot.records.get(template.key)) is None:
+                names = template.dialect, template.db_id, template.digest, template.key
+                counts = count_rows(engine, depot.host, template)
+                record = BuildRecord(*names, engine.version, counts)
+                depot.records.put(record)
+            return record
+
+        try:
+            try:
+                return await depot.in_thread(ensure)
+            except ConnectionLost:
+                await depot.revive()
+                return await depot.in_thread(ensure)
+        except ConnectionLost as error:
+            raise LoadError(source.path.name, None, f"the engine failed twice: {error}") from None
+        except NoRoom:
+            raise Overloaded(f"{depot.dialect.title} has no room for another database.") from None
+
+    def _retire_all(self, depot: Depot, db_id: str, keep: str | None) -> None:
+        for record in depot.records.all():
+            if record.db_id == db_id and record.key != keep:
+                if shelf := depot.shelves.get(record.key):
+                    shelf.retired = True
+                task = asyncio.create_task(self._retire(depot, record.template))
+                self._retiring.add(task)
+                task.add_done_callback(self._retiring.remove)
+        self._known = {name: known for name, known in self._known.items() if not known.shelf.retired}
+
+    async def _retire(self, depot: Depot, template: Template) -> None:
+        shelf = depot.shelves.get(template.key)
+        if shelf and not await depot.empty(shelf):
+            return
+        async with self._turns[f"{template.dialect} template", template.key]:
+            shelf = depot.shelves.get(template.key)
+            if shelf is None or (shelf.retired and not shelf.users):
+                depot.shelves.pop(template.key, None)
+                with suppress(ConnectionLost, EngineUnavailable):  # its record says to try again
+                    await depot.in_thread(depot.engine.remove, template)
+                    depot.records.remove(template.key)
+
+    async def _tidy(self) -> None:
+        while True:
+            await asyncio.sleep(_TIDY_EVERY_S)
+            now = time.monotonic()
+            self._failures = {key: each for key, each in self._failures.items() if each[0] > now}
+            for depot in self.depots.values():
+                depot.drop_stale_spares()

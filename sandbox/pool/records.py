@@ -1,0 +1,59 @@
+"""What is known of each built template, kept beside its engine so that listing starts nothing."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from dialects.base import Template
+
+_FOLDER = "built"
+
+
+@dataclass(frozen=True)
+class BuildRecord:
+    """Only a cache: without its record, a template is counted again."""
+
+    dialect: str
+    db_id: str
+    digest: str
+    key: str
+    engine: str
+    row_counts: dict[str, int | None]
+
+    @property
+    def template(self) -> Template:
+        return Template(self.dialect, self.db_id, self.digest, self.key)
+
+
+class Records:
+    def __init__(self, engine_folder: Path) -> None:
+        self._folder = engine_folder / _FOLDER
+
+    def get(self, key: str) -> BuildRecord | None:
+        return _read(self._folder / f"{key}.json")
+
+    def all(self) -> list[BuildRecord]:
+        return list(filter(None, map(_read, self._folder.glob("*.json"))))
+
+    def put(self, record: BuildRecord) -> None:
+        self._folder.mkdir(exist_ok=True)
+        draft = self._folder / f"{record.key}.new"
+        draft.write_text(json.dumps(asdict(record)))
+        draft.replace(draft.with_suffix(".json"))
+
+    def remove(self, key: str) -> None:
+        (self._folder / f"{key}.json").unlink(missing_ok=True)
+
+
+def records_under(home: Path) -> Iterator[BuildRecord]:
+    """Those of every engine, runtime and slot."""
+    for pattern in (f"*/*/*/{_FOLDER}/*.json", f"*/*/*/kept/*/{_FOLDER}/*.json"):
+        yield from filter(None, map(_read, (home / "engines").glob(pattern)))
+
+
+def _read(path: Path) -> BuildRecord | None:
+    with suppress(OSError, ValueError, TypeError):
+        return BuildRecord(**json.loads(path.read_text()))
+    return None
