@@ -237,6 +237,8 @@ class Dialect(ABC):
     """File endings that `Loader.restore` takes."""
     read_words: ClassVar[frozenset[str]] = frozenset({"SELECT", "WITH", "VALUES"})
     plannable_words: ClassVar[frozenset[str]] = read_words | {"INSERT", "UPDATE", "DELETE"}
+    runs_batches: ClassVar[bool] = False
+    """Whether the benchmarks' driver takes several statements in one string."""
     has_plan_costs: ClassVar[bool] = True
     storage: ClassVar[Storage] = Storage()
     float_names: ClassVar[Mapping[str, str]] = {

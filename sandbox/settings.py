@@ -72,6 +72,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, _separated_by(",")] = ()
 
+    log_format: Literal["text", "json"] = "text"
     store_url: SecretStr | None = None
 
     workers: PositiveInt = Field(default_factory=_cores)

@@ -21,6 +21,7 @@ class PostgreSQL(Dialect):
     sqlglot_name = "postgres"
     recipe = RECIPE
     native_suffixes = (".dump", ".pgdump", ".backup")
+    runs_batches = True
     read_words = READ_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}
 

@@ -14,17 +14,15 @@ from sandbox.grading.compare.judgement import Judgement, no_result
 from sandbox.grading.sides import Role, Side, Sides
 from sandbox.grading.task import Task
 from sandbox.grading.ties import gold_ordering
-from sandbox.grading.verdict import Diff, Opinion, Verdict
+from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, Opinion, Verdict
 from sandbox.grading.writes import Writes
+from sandbox.testcases.quirks import quirks_of
 
 _RULES: dict[str, Callable[[Sequence[Row], Sequence[Row]], Judgement]] = {
     "bird": bird.compare,
     "beaver": beaver.compare,
     "motherduck": motherduck.compare,
 }
-# psycopg2 and pymssql raise on a fetch with no result set; the other drivers give no rows.
-_FETCH_NEEDS_A_RESULT = frozenset({"postgresql", "sqlserver", "oracle"})
-_LONGEST_CELL = 1000
 
 
 def grade_by_comparison(task: Task, attempt: Attempt) -> Verdict:
@@ -37,7 +35,9 @@ def grade_by_comparison(task: Task, attempt: Attempt) -> Verdict:
             other = _against_gold(task.model_copy(update={"gold_sql": (sql,)}), attempt)
             if other.status == "passed":
                 message = "The result matches a curated correction of the gold."
-                return replace(other, message=message, match_source="platinum", metrics=verdict.metrics)
+                return replace(
+                    other, message=message, match_source="platinum", metrics=verdict.metrics
+                )
             if verdict.score is None and other.score is not None:
                 verdict = other
     return verdict
@@ -70,10 +70,12 @@ def _against_gold(task: Task, attempt: Attempt) -> Verdict:
 
     try:
         gold, pred = sides.run(check_gold)
-        if pred.result.columns is None and attempt.dialect.name in _FETCH_NEEDS_A_RESULT:
+        if pred.result.columns is None and _fetch_needs_a_result(attempt):
             found = no_result(gold_rows)
         else:
-            rows = gold_rows if pred.result is gold.result else _rows_of(task, attempt, pred, "pred")
+            rows = (
+                gold_rows if pred.result is gold.result else _rows_of(task, attempt, pred, "pred")
+            )
             found = _RULES[task.profile](gold_rows, rows)
         verdict = _verdict(found, attempt)
         if not gold_rows:
@@ -92,7 +94,7 @@ def _against_gold(task: Task, attempt: Attempt) -> Verdict:
 def _rows_of(task: Task, attempt: Attempt, side: Side, role: Role) -> list[Row]:
     """As the benchmark's driver would have fetched them."""
     with attempt.running(role):
-        if side.result.columns is None and attempt.dialect.name in _FETCH_NEEDS_A_RESULT:
+        if side.result.columns is None and _fetch_needs_a_result(attempt):
             raise SqlError("not_comparable", "it gives no result set")
         rows = attempt.dialect.benchmark_rows(side.result)
         if role == "gold" and task.profile == "bird":
@@ -102,6 +104,10 @@ def _rows_of(task: Task, attempt: Attempt, side: Side, role: Role) -> list[Row]:
                 cause = "the benchmark's evaluator cannot compare its arrays or JSON"
                 raise SqlError("not_comparable", cause) from None
         return rows
+
+
+def _fetch_needs_a_result(attempt: Attempt) -> bool:
+    return quirks_of(attempt.dialect.name, "critic").fetch_needs_a_result
 
 
 def _add_second_opinion(verdict: Verdict, sides: Sides, pred: Side | None) -> None:
@@ -135,7 +141,7 @@ def _judge_results(task: Task, attempt: Attempt, gold: Side, pred: Side) -> Judg
 
 def _verdict(found: Judgement, attempt: Attempt) -> Verdict:
     missing, extra = (
-        json_rows(rows, attempt.dialect.float_names, _LONGEST_CELL) if rows else []
+        json_rows(rows, attempt.dialect.float_names, LONGEST_CELL_SHOWN) if rows else []
         for rows in (found.missing, found.extra)
     )
     return Verdict(

@@ -133,7 +133,9 @@ def run_statements(
         if not statements:
             raise ScriptFailed.of("sql", None, _NO_SQL)
         for index, sql in enumerate(statements):
-            finish = finish_last or index < len(statements) - 1 or bool(attempt.request.clean_up_sql)
+            finish = (
+                finish_last or index < len(statements) - 1 or bool(attempt.request.clean_up_sql)
+            )
             fetch = Fetch(max_rows, attempt.settings.max_result_bytes, finish)
             started = time.perf_counter()
             with attempt.running("sql", index):

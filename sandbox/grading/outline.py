@@ -76,6 +76,16 @@ class Outline:
         added = "".join(f", {self.sql[key[0].start : key[-1].end]}" for key in keys)
         return f"{self.sql[:at]}{added} {self.sql[at:]}"
 
+    def subqueries(self, syntax: Syntax) -> Iterator["Outline"]:
+        opened: list[int] = []
+        for index, piece in enumerate(self.pieces):
+            if piece.word == "(":
+                opened.append(index)
+            elif piece.word == ")" and opened:
+                first = self.pieces[opened.pop() + 1]
+                if first.word in ("SELECT", "WITH"):
+                    yield Outline.of(self.sql[first.start : piece.start], syntax)
+
     def cut(self) -> "Cut | None":
         """How LIMIT, OFFSET, FETCH or TOP cuts the result, if by plain numbers."""
         start = self._find(_CUTS, (self._order_by() or 0) + 1)

@@ -63,6 +63,9 @@ class Stage:
         self._changed = self._changed or self.connection.change_token() != self._token
         return self._changed
 
+    def stop_remembering(self) -> None:
+        self._volatility = None
+
     def run(self, sql: str, fetch: Fetch, timeout_s: float) -> Result:
         attempt, volatility = self.attempt, self._volatility
         if volatility is None or self._changed:

@@ -18,6 +18,7 @@ from pydantic import (
 from dialects import DEFAULT, canonical_name
 
 SEPARATOR = "[split]"
+GOLD_NAMES = ("gold_sql", "sol_sql", "SQL", "sql")
 
 Profile = Literal["strict", "bird", "beaver", "motherduck", "critic", "livesqlbench"]
 COMPARISON_PROFILES: tuple[Profile, ...] = ("strict", "bird", "beaver", "motherduck")
@@ -133,7 +134,7 @@ class Task(Request):
     """A prediction and what to judge it by: test cases, or else a comparison with the gold."""
 
     pred_sql: Annotated[Sql, _also("pred_sql", "pred_sqls")]
-    gold_sql: Annotated[Sql, _also("gold_sql", "sol_sql", "SQL")] = ()
+    gold_sql: Annotated[Sql, _also(*GOLD_NAMES)] = ()
     issue_sql: Annotated[Sql, _also("issue_sql", "error_sql")] = ()
     profile: Profile = "strict"
     options: Annotated[Options, _NullIsEmpty] = Options()

@@ -18,6 +18,8 @@ Status = Literal[
     "sandbox_error",
 ]
 
+LONGEST_CELL_SHOWN = 1000
+
 _SCORES: dict[Status, float] = {
     "passed": 1.0,
     "failed": 0.0,

@@ -60,7 +60,8 @@ class Volatility:
         self._suspects = [
             name.rpartition(".")[2].lower()
             for kind, name, _ in catalog.others
-            if kind == "routine" or (kind in _CALLABLE_KINDS and varying.intersection(_CALLABLE_KINDS))
+            if kind == "routine"
+            or (kind in _CALLABLE_KINDS and varying.intersection(_CALLABLE_KINDS))
         ]
 
     def repeats(self, sql: str) -> bool:

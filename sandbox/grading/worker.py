@@ -6,7 +6,6 @@ import pickle
 import resource
 import signal
 import socket
-import sys
 import threading
 import time
 import traceback

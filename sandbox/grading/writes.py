@@ -105,7 +105,9 @@ class Writes:
         if len(again) != len(rows):
             return list(range(len(wanted.tables[name].columns)))
         width = len(rows[0]) if rows else 0
-        return [n for n in range(width) if same_rows(pick(rows, [n]), pick(again, [n]), self._tolerance)]
+        return [
+            n for n in range(width) if same_rows(pick(rows, [n]), pick(again, [n]), self._tolerance)
+        ]
 
     def _read(
         self, role: Role, names: list[str], state: State

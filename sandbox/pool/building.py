@@ -19,7 +19,9 @@ def template_of(source: Source, home: Path) -> Template:
     return Template(source.dialect, name, digest, key)
 
 
-def build(engine: Engine, template: Template, source: Source, report: Report, scratch: Path) -> None:
+def build(
+    engine: Engine, template: Template, source: Source, report: Report, scratch: Path
+) -> None:
     try:
         with engine.build(template) as loader:
             source.load(loader, report, scratch)

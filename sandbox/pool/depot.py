@@ -158,11 +158,12 @@ class Depot:
         """Drop one idle copy, unless a busy one will soon come back anyway."""
         lent = any(loan.copy.access is Access.PRIVATE for loan in self._loans)
         if self._chores or (lent and self.copies < self._settings.max_copies):
-            return
+            return None
         # A copy of the same database is the likeliest to be in the way; else the longest unused.
         db_id = wanted.template.db_id
         for shelf in sorted(
-            self.shelves.values(), key=lambda shelf: (shelf.template.db_id != db_id, shelf.last_used)
+            self.shelves.values(),
+            key=lambda shelf: (shelf.template.db_id != db_id, shelf.last_used),
         ):
             if shelf.spares:
                 return self._in_background(self._drop(shelf, shelf.spares.pop()))
@@ -195,7 +196,11 @@ class Depot:
     def _clone_ahead(self, shelf: Shelf) -> None:
         ready = len(shelf.spares) + shelf.coming - shelf.waiting
         has_room = self.copies < self._settings.max_copies - self._settings.workers
-        if not self.engine.recycles and ready < min(shelf.users, self._settings.workers) and has_room:
+        if (
+            not self.engine.recycles
+            and ready < min(shelf.users, self._settings.workers)
+            and has_room
+        ):
             shelf.coming += 1
             self._in_background(self._stock(shelf, self._try_to_clone(shelf, Access.PRIVATE)))
 

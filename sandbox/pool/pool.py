@@ -17,7 +17,7 @@ from sandbox.pool.building import build, count_rows, template_of
 from sandbox.pool.depot import Depot
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.loans import Shelf
-from sandbox.pool.records import BuildRecord
+from sandbox.pool.records import BuildRecord, records_under
 from sandbox.pool.sources import Source, SourceIndex, UnknownDatabase
 from sandbox.pool.sources.progress import Report
 from sandbox.settings import Settings
@@ -88,12 +88,13 @@ class Pool:
     async def remove(self, dialect: str, db_id: str) -> None:
         """Delete the upload and the built template. Tasks that have begun still finish."""
         async with self._turns[dialect, db_id]:
-            source = await asyncio.to_thread(self.sources.find, dialect, db_id)
-            if source.uploaded and source.dialect == dialect:
-                self.sources.remove(dialect, db_id)
+            built = {(each.dialect, each.db_id) for each in records_under(self._settings.home)}
+            if not self.sources.remove(dialect, db_id) and (dialect, db_id) not in built:
+                source = await asyncio.to_thread(self.sources.find, dialect, db_id)
+                db_id = source.shared_name or db_id
             self._known.pop((dialect, db_id), None)
-            with suppress(EngineUnavailable):  # then nothing is built
-                self._retire_all(await self.depot(dialect), source.shared_name or db_id, keep=None)
+            if (dialect, db_id) in built:
+                self._retire_all(await self.depot(dialect), db_id, keep=None)
 
     async def close(self) -> None:
         self._closing = True
@@ -227,7 +228,9 @@ class Pool:
                 task = asyncio.create_task(self._retire(depot, record.template))
                 self._retiring.add(task)
                 task.add_done_callback(self._retiring.remove)
-        self._known = {name: known for name, known in self._known.items() if not known.shelf.retired}
+        self._known = {
+            name: known for name, known in self._known.items() if not known.shelf.retired
+        }
 
     async def _retire(self, depot: Depot, template: Template) -> None:
         shelf = depot.shelves.get(template.key)

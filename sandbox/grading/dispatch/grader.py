@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
@@ -53,6 +53,7 @@ class Grader:
         self.admitted = 0
         self.counts: Counter[tuple[str, str]] = Counter()
         """Verdicts, by dialect and status."""
+        self.milliseconds: defaultdict[str, float] = defaultdict(float)
         self.retries = 0
 
     async def __aenter__(self) -> Self:
@@ -83,6 +84,8 @@ class Grader:
         timings = {"wait": waited_s * 1000, **verdict.timings_ms}
         timings["total"] = (time.monotonic() - started) * 1000
         verdict.timings_ms = {name: round(ms, 3) for name, ms in timings.items()}
+        for phase, milliseconds in timings.items():
+            self.milliseconds[phase] += milliseconds
         self.counts[task.dialect, verdict.status] += 1
         return verdict
 
@@ -145,7 +148,9 @@ class Grader:
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet
             try:
-                kind, outcome, began = await self.scheduler.run(job, shelves, alone=alone, bulk=bulk)
+                kind, outcome, began = await self.scheduler.run(
+                    job, shelves, alone=alone, bulk=bulk
+                )
             except WorkerDied as died:
                 kind, outcome = Say.FAILED, died
             if kind is Say.DONE:

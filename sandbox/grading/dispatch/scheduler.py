@@ -87,7 +87,9 @@ class Scheduler:
             raise
         return worker
 
-    async def _run_on(self, worker: Worker, job: Job, shelves: tuple[Shelf, ...]) -> tuple[Say, Any]:
+    async def _run_on(
+        self, worker: Worker, job: Job, shelves: tuple[Shelf, ...]
+    ) -> tuple[Say, Any]:
         reply = worker.run(job, shelves)
         timer = self._loop.call_later(self._settings.max_task_s * _TIME_LIMITS_A_JOB, worker.kill)
 
@@ -155,5 +157,3 @@ class Scheduler:
             worker = Worker(self._settings)
         self._busy[worker] = ticket
         ticket.seat.set_result(worker)
-
-

@@ -1,0 +1,51 @@
+"""What files call their fields."""
+
+from pydantic import AliasChoices
+
+from sandbox.grading.task import Task
+
+
+def _spellings(field: str) -> tuple[str, ...]:
+    alias = Task.model_fields[field].validation_alias
+    return tuple(map(str, alias.choices)) if isinstance(alias, AliasChoices) else (field,)
+
+
+OF_TASK = {field: _spellings(field) for field in Task.model_fields}
+"""Each field of a task, and every name that the API accepts for it."""
+
+ID = OF_TASK["id"]
+DB_ID = OF_TASK["db_id"]
+PREDICTION = OF_TASK["pred_sql"]
+QUESTION = ("question", "query")
+
+HINTS = {
+    "tables": ("tables", "gold_tables"),
+    "column_mapping": ("column_mapping", "mapping"),
+    "join_keys": ("join_keys",),
+    "domain_knowledge": ("domain_knowledge",),
+    "sub_questions": ("sub_questions",),
+}
+"""BEAVER's annotations that a model may be shown. `sub_sqls` is part of the gold."""
+
+CODE = tuple(
+    name
+    for field, spellings in OF_TASK.items()
+    if field.endswith("_sql") or field == "test_cases"
+    for name in spellings
+)
+STRUCTURED = (
+    *CODE,
+    *(name for spellings in HINTS.values() for name in spellings),
+    "sub_sqls",
+    "conditions",
+    "options",
+    "external_data",
+)
+KNOWN = (
+    *(name for spellings in OF_TASK.values() for name in spellings),
+    *QUESTION,
+    "evidence",
+    "difficulty",
+    "position",
+    "attempt",
+)

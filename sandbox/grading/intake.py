@@ -1,0 +1,69 @@
+"""From a caller's record to a task, with the defaults of each way to grade."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field
+
+from sandbox.grading.task import (
+    COMPARISON_PROFILES,
+    GOLD_NAMES,
+    TEST_PROFILES,
+    InvalidTask,
+    Profile,
+    Request,
+    Sql,
+    Task,
+    TaskId,
+)
+
+
+class UnansweredTask(Task):
+    """A task by itself. A prediction in it is ignored."""
+
+    pred_sql: Annotated[Sql, Field(validation_alias=AliasChoices("pred_sql", "pred_sqls"))] = ()
+
+
+def comparison(record: dict[str, Any]) -> Task:
+    profile = _profile(record, COMPARISON_PROFILES)
+    task = Task.parse({**record, "profile": profile, "test_cases": ()})
+    if record.keys().isdisjoint(GOLD_NAMES):
+        raise InvalidTask("gold_sql: Field required")
+    return task
+
+
+def with_tests(record: dict[str, Any]) -> Task:
+    return Task.parse({**record, "profile": _profile(record, TEST_PROFILES)})
+
+
+def either(record: Any) -> Task:
+    if not isinstance(record, dict):
+        raise InvalidTask("an item must be a JSON object")
+    has_tests = "test_cases" in record or record.get("profile") in ("critic", "livesqlbench")
+    return with_tests(record) if has_tests else comparison(record)
+
+
+def unanswered(record: dict[str, Any]) -> Task:
+    if record.keys().isdisjoint(GOLD_NAMES):
+        raise InvalidTask("gold_sql: Field required")
+    profile = _profile(record, TEST_PROFILES) if record.get("test_cases") else "strict"
+    return UnansweredTask.parse({**record, "profile": profile})
+
+
+def id_of(record: Any) -> TaskId:
+    """Even of a record that is not a valid task."""
+    names = ("id", "instance_id", "question_id")
+    found = (
+        {name: record[name] for name in names if name in record} if isinstance(record, dict) else {}
+    )
+    try:
+        return Request.parse({**found, "db_id": ""}).id
+    except InvalidTask:
+        return None
+
+
+def _profile(record: dict[str, Any], allowed: tuple[Profile, ...]) -> Profile:
+    """The first that is allowed is the default."""
+    wanted = record.get("profile") or allowed[0]
+    if wanted not in allowed:
+        raise InvalidTask(f"profile: here it must be one of {', '.join(allowed)}")
+    return allowed[allowed.index(wanted)]

@@ -1,0 +1,1 @@
+"""BIRD-CRITIC's protocol: what the helpers do with a task's connection, under each profile."""

@@ -1,0 +1,158 @@
+"""The helpers as the official evaluators have them."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from dialects.base import Mode
+from dialects.errors import ConnectionLost, SqlError
+from dialects.results import Fetch, Result
+from sandbox.grading.compare import bird
+from sandbox.grading.compare.judgement import Judgement
+from sandbox.grading.stage import Stage
+from sandbox.grading.task import Task
+from sandbox.testcases import helpers
+from sandbox.testcases.names import text_helpers
+from sandbox.testcases.quirks import Quirks
+from sandbox.testcases.runner import HelperFault
+
+T = TypeVar("T")
+
+_PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
+
+
+class OfficialHelpers:
+    """A `testcases.runner.Services`."""
+
+    def __init__(self, task: Task, stage: Stage, quirks: Quirks) -> None:
+        self.deadline = math.inf
+        self.gold_failed = False
+        self.mismatch: Judgement | None = None
+        """What the last `ex_base` that gave 0 saw."""
+        self.task = task
+        self.stage = stage
+        self.quirks = quirks
+        self.attempt = stage.attempt
+        whole = self.attempt.whole_result
+        self._fetch = Fetch(quirks.row_cap or whole.max_rows, whole.max_bytes, bool(quirks.row_cap))
+
+    def query(self, sql: str, as_dict: bool = False, *, as_gold: bool = False) -> Any:
+        as_gold = as_gold or (sql in self.task.gold_sql and sql not in self.task.pred_sql)
+        try:
+            return self.rows_of(self.result_of(sql, as_gold=as_gold), as_dict)
+        except SqlError:
+            self.gold_failed |= as_gold or sql in self.task.gold_sql
+            raise
+
+    def result_of(self, sql: str, *, as_gold: bool = False) -> Result:
+        limit_s = self.task.gold_timeout if as_gold else self.task.timeout_s
+        result = self.calling(lambda seconds: self.stage.run(sql, self._fetch, seconds), limit_s)
+        if result.truncated:
+            if len(result.rows) != self.quirks.row_cap:
+                raise self.attempt.too_large()
+            self.attempt.warn("rows_capped")
+        return result
+
+    def rows_of(self, result: Result, as_dict: bool = False) -> Any:
+        if result.columns is None:
+            return self.quirks.no_result
+        rows = self.attempt.dialect.benchmark_rows(result)
+        if as_dict:
+            names = [column.name for column in result.columns]
+            return [dict(zip(names, row, strict=True)) for row in rows]
+        return self.quirks.rows_type(rows)
+
+    def cursor(self, sql: str, parameters: Any, autocommit: bool) -> Any:
+        mode, fetch = Mode.STATEMENT if autocommit else Mode.CURSOR, self.attempt.whole_result
+        run = self.stage.connection.run
+        try:
+            result = self.calling(lambda seconds: run(sql, fetch, mode, seconds, parameters))
+            if result.truncated:
+                raise self.attempt.too_large()
+        except SqlError:
+            self.gold_failed |= sql in self.task.gold_sql
+            raise
+        self.stage.stop_remembering()  # What a read gives now depends on the open transaction.
+        columns = result.columns and [tuple(column) for column in result.columns]
+        return columns, self.attempt.dialect.benchmark_rows(result), result.row_count
+
+    def end_transaction(self, commit: bool) -> None:
+        self.calling(lambda seconds: self.stage.connection.end_transaction(seconds, commit=commit))
+
+    def ex_base(self, first: list[str], second: list[str], ordered: bool, as_dict: bool) -> int:
+        if not first or not second:
+            return 0
+        pred = helpers.run_items(first, lambda sql: self.query(sql, as_dict), self.quirks)
+        gold = helpers.run_items(
+            second, lambda sql: self.query(sql, as_dict, as_gold=True), self.quirks
+        )
+        errors = [*pred.errors, *gold.errors]
+        if errors and not self.quirks.ex_base_ignores_errors:
+            whose = "first" if pred.errors else "second"
+            cause = errors[0][1].message.partition("\n")[0]
+            return self._differ(Judgement(False, None, f"Its {whose} SQL failed: {cause:.200}."))
+        if not pred.rows or not gold.rows:
+            return self._differ(Judgement(False, None, "It never accepts an empty result."))
+        try:
+            return self._compare(gold.rows, pred.rows, ordered and self.quirks.rounds, as_dict)
+        except (TypeError, ValueError, ArithmeticError) as error:
+            raise HelperFault(error) from None
+
+    def is_cheaper(self, old: list[str], new: list[str]) -> int:
+        return int(bool(old and new) and self._cost(old) > self._cost(new))
+
+    def calling(self, call: Callable[[float], T], limit_s: float | None = None) -> T:
+        """With the seconds that the statement, and the test around it, have left."""
+        seconds = min(limit_s or self.task.timeout_s, self.deadline - time.monotonic())
+        try:
+            return call(max(seconds, 0.001))
+        except SqlError as error:
+            if error.kind == "permission":
+                self.attempt.warn("needs_privilege")
+            raise
+        except ConnectionLost as lost:
+            raise self.attempt.blame(lost) from None
+
+    def _compare(self, gold: Any, pred: Any, ordered: bool, as_dict: bool) -> int:
+        if as_dict:
+            gold, pred = (
+                [tuple(sorted(row.items())) for row in helpers.preprocess_results_dict(rows)]
+                for rows in (gold, pred)
+            )
+        else:
+            gold, pred = map(text_helpers(self.quirks)["preprocess_results"], (gold, pred))
+        # Remembered rows share their objects, and a NaN equals only its own.
+        has_nan = any(cell != cell for row in gold for cell in row)
+        if (pred == gold if ordered else set(pred) == set(gold)) and not has_nan:
+            return 1
+        found = bird.compare(gold, pred)
+        if found.passed:
+            found.message = "NaN equals nothing." if has_nan else "The order or the repeats differ."
+        return self._differ(found)
+
+    def _differ(self, found: Judgement) -> int:
+        self.mismatch = found
+        return 0
+
+    def _cost(self, items: Sequence[str]) -> float:
+        total = 0.0
+        for sql in items:
+            with suppress(SqlError):
+                if not sql.strip().upper().startswith(_PLANNED):
+                    self.result_of(sql)
+                else:
+                    total += self._item_cost(sql)
+        return total
+
+    def _item_cost(self, sql: str) -> float:
+        connection, dialect = self.stage.connection, self.attempt.dialect
+        *leading, last = dialect.split(sql) or [sql]
+        if leading:  # EXPLAIN covers only the first; the rest run, and their result has no cost.
+            self.calling(lambda seconds: connection.plan(leading[0], seconds))
+            if dialect.runs_batches:
+                self.result_of(";\n".join(f"{each}\n" for each in [*leading[1:], last]))
+            return 0
+        plan = self.calling(lambda seconds: connection.plan(last, seconds))
+        return (plan.cost or 0) if dialect.has_plan_costs else 1

@@ -1,0 +1,1 @@
+"""Whole benchmarks: grading them, keeping the verdicts, and summing them up."""

@@ -1,0 +1,143 @@
+"""Grading a stored run: answers flow from the store, through the grader, and back."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from sandbox.benchmarks.subtasks import subtask_scores
+from sandbox.grading.task import Task
+from sandbox.grading.verdict import Opinion, Verdict
+from sandbox.runs.options import RunOptions
+from sandbox.runs.store import Item, Run, Store
+from sandbox.runs.store.verdicts import PENDING, Graded
+from sandbox.settings import Settings
+
+_IN_FLIGHT_A_WORKER = 8
+_UNSAVED = 1000
+_COMMIT_GAP_S = 0.02
+_RENEWAL_GAP_S = 0.5
+
+
+class Grades(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+
+    async def grade_or_report(self, task: Task) -> Verdict: ...
+
+
+@dataclass(frozen=True)
+class _Job:
+    item: Item
+    task: Task
+    subtasks: dict[str, float]
+
+
+class _Stopped(Exception):
+    """The run was cancelled."""
+
+
+def tasks_in_flight(settings: Settings) -> int:
+    """Enough to keep every worker busy, and few enough to leave room for other callers."""
+    return max(1, min(settings.workers * _IN_FLIGHT_A_WORKER, settings.max_queue // 2))
+
+
+async def grade_run(
+    store: Store,
+    grader: Grades,
+    run: Run,
+    token: str,
+    on_saved: Callable[[list[Graded]], None] = lambda batch: None,
+) -> None:
+    """Grade the answers that have no verdict. `token` comes from `store.runs.claim`.
+
+    However it ends, the verdicts that have arrived are saved.
+    """
+    # R-VES compares timings, which other tasks would disturb.
+    lanes = 1 if run.options.r_ves else tasks_in_flight(grader.settings)
+    jobs: asyncio.Queue[_Job | None] = asyncio.Queue(lanes)
+    recorder = _Recorder(store, run.id, on_saved)
+
+    async def feed() -> None:
+        pages = _jobs(store, run)
+        while page := await asyncio.to_thread(next, pages, None):
+            for job in page:
+                await jobs.put(job)
+        for _ in range(lanes):
+            await jobs.put(None)
+
+    async def lane() -> None:
+        while job := await jobs.get():
+            await recorder.add(await _grade(grader, job, run.options))
+
+    async def renew() -> None:
+        while await asyncio.to_thread(store.runs.renew, run.id, token):
+            await asyncio.sleep(_RENEWAL_GAP_S)
+        raise _Stopped
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            endless = [group.create_task(renew()), group.create_task(recorder.keep_saving())]
+            group.create_task(feed())
+            await asyncio.wait([group.create_task(lane()) for _ in range(lanes)])
+            for task in endless:
+                task.cancel()
+    except ExceptionGroup as errors:
+        if not isinstance(errors.exceptions[0], _Stopped):
+            raise errors.exceptions[0] from None
+    finally:
+        await recorder.save()
+
+
+def _jobs(store: Store, run: Run) -> Iterator[list[_Job]]:
+    changes = run.options.task_changes
+
+    def job(item: Item) -> _Job:
+        task = item.entry.task(item.pred_sql or (), **changes)
+        return _Job(item, task, subtask_scores(task.pred_sql, task.dialect, item.entry.hints))
+
+    return ([job(item) for item in page] for page in store.verdicts.pages(run.id, PENDING))
+
+
+async def _grade(grader: Grades, job: _Job, options: RunOptions) -> Graded:
+    task = job.task
+    verdict = await grader.grade_or_report(task)
+    if options.strict and task.runs_tests and task.profile != "strict" and not verdict.strict:
+        second = await grader.grade_or_report(task.model_copy(update={"profile": "strict"}))
+        verdict.strict = Opinion(second.status, second.reason)
+    verdict.metrics |= job.subtasks
+    if job.item.pred_sql is None:
+        verdict.warnings.append("no_prediction")
+    return Graded(job.item.entry.position, job.item.attempt, verdict)
+
+
+class _Recorder:
+    """Commits, in one transaction, whatever arrived during the last one."""
+
+    def __init__(self, store: Store, run_id: str, on_saved: Callable[[list[Graded]], None]) -> None:
+        self._store = store
+        self._run_id = run_id
+        self._on_saved = on_saved
+        self._unsaved: list[Graded] = []
+        self._arrived = asyncio.Event()
+        self._turn = asyncio.Lock()
+
+    async def add(self, graded: Graded) -> None:
+        self._unsaved.append(graded)
+        self._arrived.set()
+        if len(self._unsaved) >= _UNSAVED:  # the store is slower than the grader
+            await self.save()
+
+    async def keep_saving(self) -> None:
+        while await self._arrived.wait():
+            self._arrived.clear()
+            await self.save()
+            await asyncio.sleep(_COMMIT_GAP_S)
+
+    async def save(self) -> None:
+        """A batch that is cut short stays here and is written again, which does no harm."""
+        async with self._turn:
+            if batch := self._unsaved[:]:
+                await asyncio.to_thread(self._store.verdicts.record, self._run_id, batch)
+                del self._unsaved[: len(batch)]
+                self._on_saved(batch)

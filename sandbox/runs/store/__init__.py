@@ -1,0 +1,36 @@
+"""Where task sets, runs and reviews are kept. Every call blocks, and any thread may make it."""
+
+from typing import Self
+
+from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
+from sandbox.runs.store.annotations import Annotations
+from sandbox.runs.store.database import open_database
+from sandbox.runs.store.reviews import Reviews
+from sandbox.runs.store.runs import Run, Runs
+from sandbox.runs.store.task_sets import TaskSets
+from sandbox.runs.store.verdicts import Filter, Item, Verdicts
+from sandbox.settings import Settings
+
+__all__ = ["Filter", "Item", "Run", "Store"]
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        """Raises StoreUnavailable."""
+        folder = settings.home / "runs"
+        url = settings.store_url.get_secret_value() if settings.store_url else None
+        self.engine = open_database(url, folder)
+        self.task_sets = TaskSets(self.engine)
+        self.runs = Runs(self.engine, folder)
+        self.verdicts = Verdicts(self.engine)
+        self.annotations = Annotations(self.engine)
+        self.reviews = Reviews(self.engine, self.verdicts)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.dispose()

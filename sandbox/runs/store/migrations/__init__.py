@@ -1,0 +1,1 @@
+"""Alembic's scripts. The store applies them itself when it is opened."""
