@@ -6,7 +6,7 @@ unprivileged connection to one copy. `errors` lists all that they may raise.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -72,13 +72,12 @@ class Copy:
 class Storage:
     """What SQLAlchemy does not know about holding tables that are copied into an engine."""
 
-    text: str | None = None
-    """The type for text of any length, where SQLAlchemy's is too small or cannot be compared."""
-    short_text: int = 0
-    """Text of up to this many characters goes in a VARCHAR instead."""
-    binary: str | None = None
-    timestamp: str | None = None
-    """The type that keeps microseconds and early years, where SQLAlchemy's does not."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """By kind of value, where SQLAlchemy's type is too small, or cannot be compared."""
+    longest_key: int = 0
+    """Text of up to this many characters goes in a VARCHAR if it is in a key."""
+    prefers_short_text: bool = False
+    """And also if it is not, because the type for long text cannot be compared."""
     exact_collation: str | None = None
     """One that tells all strings apart, where the default does not."""
     decimal_digits: int = 38
@@ -86,8 +85,12 @@ class Storage:
     """Whether text may contain U+0000."""
     holds_nan: bool = True
     """Whether a float may be NaN or infinite."""
-    adds_foreign_keys: bool = True
-    """False where only CREATE TABLE can declare one, and then without actions."""
+    folds_names: bool = False
+    """Whether a name in quotes differs from the same name without."""
+    adds_keys: bool = True
+    """False where only CREATE TABLE can declare a foreign key."""
+    unchecked_key: Callable[[str], str] = str
+    """From ALTER TABLE ADD FOREIGN KEY to the form that lets the present rows break it."""
 
 
 class Session(ABC):
@@ -269,6 +272,10 @@ class Dialect(ABC):
     def benchmark_rows(self, result: Result) -> list[Row]:
         """The rows as the benchmarks' driver gives them. Raises `SqlError` where it would."""
         return result.rows
+
+    def benchmark_cost(self, plan: Plan) -> float | None:
+        """The cost that BIRD-CRITIC reads from the plan."""
+        return plan.cost
 
     @abstractmethod
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":

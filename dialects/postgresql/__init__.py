@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session
+from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
+from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.results import Result
@@ -21,6 +22,7 @@ class PostgreSQL(Dialect):
     sqlglot_name = "postgres"
     recipe = RECIPE
     native_suffixes = (".dump", ".pgdump", ".backup")
+    storage = Storage(folds_names=True, unchecked_key=lambda sql: f"{sql} NOT VALID")
     runs_batches = True
     read_words = READ_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}
@@ -29,9 +31,7 @@ class PostgreSQL(Dialect):
         return split(script)
 
     def benchmark_rows(self, result: Result) -> list[Row]:
-        from dialects.postgresql.psycopg2_values import as_from_psycopg2
-
-        return as_from_psycopg2(result)
+        return psycopg2_rows(result)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

@@ -15,26 +15,28 @@ _INFINITIES: dict[str, tuple[Any, Any]] = {
     "timestamp": (datetime.min, datetime.max),
     "timestamptz": (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)),
 }
-_CONVERTED = frozenset({*_INFINITIES, "time", "timetz", "interval", "json", "jsonb", "bytea"})
+_CONVERTED = frozenset(
+    {*_INFINITIES, "time", "timetz", "interval", "json", "jsonb", "bytea", "blob"}
+)
 
 
-def as_from_psycopg2(result: Result) -> list[Row]:
+def psycopg2_rows(result: Result) -> list[Row]:
     converters: dict[int, Callable[[Any], Any]] = {}
     for position, column in enumerate(result.columns or ()):
         if column.type == "uuid[]":
             converters[position] = _array_text
         elif (element := column.type.removesuffix("[]")) in _CONVERTED:
-            converters[position] = partial(psycopg2_value, element)
+            converters[position] = partial(_value, element)
     try:
         return converted(result.rows, converters)
     except (ValueError, OverflowError, RecursionError) as error:
         raise SqlError("data", f"the benchmark's driver cannot read a value: {error}") from None
 
 
-def psycopg2_value(type_name: str, cell: Any) -> Any:
+def _value(type_name: str, cell: Any) -> Any:
     match cell:
         case list():
-            return [psycopg2_value(type_name, item) for item in cell]
+            return [_value(type_name, item) for item in cell]
         case Json():
             return json.loads(cell.text)
         case bytes():

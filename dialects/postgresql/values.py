@@ -1,9 +1,7 @@
 """Turns PostgreSQL's text into cells. A type that is not named here stays text."""
 
-import re
 from collections.abc import Callable
-from datetime import date, datetime, time
-from decimal import Decimal
+from datetime import date, datetime
 from typing import Any
 
 import psycopg
@@ -11,51 +9,31 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 from psycopg.pq import Format
 
-from dialects.values import Interval, Json, Spelled
+from dialects.postgresql.temporal import parse_interval, parse_time, spelled_unless
+from dialects.values import Json
 
 _TYPES = psycopg.postgres.types
 _BY_THE_DRIVER = ("bool", "int2", "int4", "int8", "oid", "float4", "float8", "numeric", "bytea")
 _TEXTS = ("text", "varchar", "bpchar", "name", '"char"', "uuid", "inet", "cidr", "macaddr")
-_INTERVAL = re.compile(
-    r"(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?"
-    r"(?:([-+]?)(\d+):(\d\d):([\d.]+))?"
-)
-
-
-def _interval(text: str) -> Interval:
-    if not (parts := _INTERVAL.fullmatch(text)):
-        raise ValueError(text)
-    years, months, days, sign, hours, minutes, seconds = parts.groups("0")
-    clock = (int(hours) * 60 + int(minutes)) * 60 * 10**6 + int(Decimal(seconds).scaleb(6))
-    whole_days = int(days) * 86_400 * 10**6
-    return Interval(int(years) * 12 + int(months), whole_days + (-clock if sign == "-" else clock))
-
-
-def _time(text: str) -> time:
-    if text.startswith("24"):  # which newer Pythons read as midnight
-        raise ValueError(text)
-    return time.fromisoformat(text)
 
 
 def _loader_for(parse: Callable[[str], Any]) -> type[Loader]:
+    read = spelled_unless(parse)
+
     class Parsing(Loader):
         def load(self, data: Buffer) -> Any:
-            text = str(data, "utf-8", "surrogateescape")
-            try:
-                return parse(text)
-            except ValueError:
-                return Spelled(text)
+            return read(str(data, "utf-8", "surrogateescape"))
 
     return Parsing
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "date": date.fromisoformat,
-    "time": _time,
-    "timetz": _time,
+    "time": parse_time,
+    "timetz": parse_time,
     "timestamp": datetime.fromisoformat,
     "timestamptz": datetime.fromisoformat,
-    "interval": _interval,
+    "interval": parse_interval,
     "json": Json,
     "jsonb": Json,
 }

@@ -79,6 +79,10 @@ class Depot:
         else:
             self._in_background(self._drop(shelf, loan.copy))
 
+    def job_ended(self, loan: Loan) -> None:
+        if loan.wanted_back or loan.shelf.retired:
+            self._recall(loan)
+
     def kill(self, loan: Loan) -> None:
         self._in_background(self.in_thread(loan.engine.kill, loan.copy))
 
@@ -127,7 +131,10 @@ class Depot:
             if private and shelf.spares:
                 return shelf.spares.pop()
             expects_one = private and shelf.coming > shelf.waiting
-            if not expects_one:
+            gives_way = not private and any(
+                loan.wanted_back for loan in self._loans if loan.shelf is shelf
+            )
+            if not (expects_one or gives_way):
                 if copy := await self._try_to_clone(shelf, access):
                     return copy
                 if not change.is_set():
@@ -158,7 +165,7 @@ class Depot:
         """Drop one idle copy, unless a busy one will soon come back anyway."""
         lent = any(loan.copy.access is Access.PRIVATE for loan in self._loans)
         if self._chores or (lent and self.copies < self._settings.max_copies):
-            return None
+            return
         # A copy of the same database is the likeliest to be in the way; else the longest unused.
         db_id = wanted.template.db_id
         for shelf in sorted(
@@ -166,9 +173,16 @@ class Depot:
             key=lambda shelf: (shelf.template.db_id != db_id, shelf.last_used),
         ):
             if shelf.spares:
-                return self._in_background(self._drop(shelf, shelf.spares.pop()))
-            for loan in self._idle_readers(shelf, even_of=borrower):
-                return self._recall(loan)
+                self._in_background(self._drop(shelf, shelf.spares.pop()))
+                return
+            if idle := self._idle_readers(shelf, even_of=borrower):
+                self._recall(idle[0])
+                return
+            busy = [loan for loan in self._loans if loan.shelf is shelf]
+            if busy and shelf.template.db_id == db_id:
+                for loan in busy:
+                    loan.wanted_back = True
+                return
 
     def _idle_readers(self, shelf: Shelf, even_of: Borrower | None = None) -> list[Loan]:
         return [
@@ -237,11 +251,13 @@ class Depot:
     async def _drop_patiently(self, copy: Copy) -> None:
         for tries_left in (3, 2, 1, 0):
             try:
-                return await self.in_thread(self.engine.drop, copy)
+                await self.in_thread(self.engine.drop, copy)
             except ConnectionLost:
                 if self._closing or not tries_left:  # the next start reaps it
                     raise
                 await self.revive()
+            else:
+                return
 
     async def _revive(self) -> bool:
         if was_down := await self.in_thread(self.engine.revive):

@@ -56,3 +56,5 @@ class Loan:
     engine: Engine
     generation: int
     throwaway: RuntimeHost | None = None
+    wanted_back: bool = False
+    """A reader that is in another copy's way."""

@@ -30,7 +30,7 @@ class EmbeddedHost(RuntimeHost):
 
     @classmethod
     def check(cls, dialect: Dialect, settings: Settings, *, fetch: bool = False) -> str:
-        return "embedded in a process of its own"
+        return "each session in a confined process"
 
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server:
         raise EngineUnavailable(f"{self.dialect.title} is embedded, and has no server.")

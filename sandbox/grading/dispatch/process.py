@@ -122,6 +122,8 @@ class Worker(asyncio.Protocol):
                 depot.kill(loan) if kind is Say.KILL else depot.take_back(loan, *usage)
         elif self._reply and not self._reply.done():
             self.borrower.working_on = ()
+            for loan in list(self.borrower.loans.values()):
+                loan.shelf.depot.job_ended(loan)
             self._reply.set_result((kind, content[0] if content else None))
 
     async def _lend(self, template: Template, access: Access) -> None:

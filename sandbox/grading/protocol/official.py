@@ -155,4 +155,4 @@ class OfficialHelpers:
                 self.result_of(";\n".join(f"{each}\n" for each in [*leading[1:], last]))
             return 0
         plan = self.calling(lambda seconds: connection.plan(last, seconds))
-        return (plan.cost or 0) if dialect.has_plan_costs else 1
+        return (dialect.benchmark_cost(plan) or 0) if dialect.has_plan_costs else 1

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
 from sandbox.runs.store.annotations import Annotations
 from sandbox.runs.store.database import open_database
 from sandbox.runs.store.reviews import Reviews

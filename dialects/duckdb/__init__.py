@@ -1,0 +1,62 @@
+"""DuckDB, embedded."""
+
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.errors import EngineUnavailable
+from dialects.host import Host
+from dialects.postgresql.psycopg2_values import psycopg2_rows
+from dialects.postgresql.script import SYNTAX
+from dialects.results import Result
+from dialects.sqlite.script import split
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+_READ_WORDS = Dialect.read_words | {"FROM", "TABLE", "DESCRIBE", "SUMMARIZE", "UNPIVOT"}
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+    title = "DuckDB"
+    syntax = SYNTAX
+    sqlglot_name = "duckdb"
+    native_suffixes = (".duckdb", ".ddb")
+    read_words = _READ_WORDS
+    plannable_words = _READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE"}
+    runs_batches = True
+    has_plan_costs = False
+    storage = Storage(types={"binary": "BLOB"}, holds_nul=True, adds_keys=False)
+    float_names = {"nan": "nan", "inf": "inf", "-inf": "-inf"}  # noqa: RUF012 (a class variable)
+
+    def split(self, script: str) -> list[str]:
+        return split(script, self.syntax)
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        """No benchmark has a driver for it, so it follows PostgreSQL."""
+        return psycopg2_rows(result)
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from dialects.duckdb.ddl import DuckDBDialect
+
+        return DuckDBDialect(paramstyle="named")
+
+    def check_driver(self) -> None:
+        from importlib.util import find_spec
+
+        if find_spec("duckdb") is None:
+            raise EngineUnavailable("DuckDB is not installed: pip install 'sqlsandbox[duckdb]'.")
+
+    def start(self, host: Host) -> Engine:
+        from dialects.duckdb.engine import DuckDBEngine
+
+        return DuckDBEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.duckdb.session import DuckDBSession
+
+        return DuckDBSession(copy)
+
+
+DIALECT = DuckDB()

@@ -1,0 +1,72 @@
+"""MySQL 8, through PyMySQL."""
+
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.errors import EngineUnavailable
+from dialects.host import Host
+from dialects.mysql.plans import stated_cost
+from dialects.mysql.script import READ_WORDS, SYNTAX, quote, split
+from dialects.mysql.server import RECIPE
+from dialects.results import Plan, Result, converted
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+
+class MySQL(Dialect):
+    name = "mysql"
+    title = "MySQL"
+    syntax = SYNTAX
+    sqlglot_name = "mysql"
+    recipe = RECIPE
+    read_words = READ_WORDS
+    plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "REPLACE"}
+    storage = Storage(
+        types={"text": "LONGTEXT", "binary": "LONGBLOB", "timestamp": "DATETIME(6)"},
+        longest_key=768,
+        exact_collation="utf8mb4_0900_bin",
+        decimal_digits=30,
+        holds_nul=True,
+        holds_nan=False,
+    )
+
+    def split(self, script: str) -> list[str]:
+        return split(script)
+
+    def quote(self, identifier: str) -> str:
+        return quote(identifier)
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        documents = [n for n, column in enumerate(result.columns or ()) if column.type == "json"]
+        return converted(result.rows, dict.fromkeys(documents, lambda cell: cell.text))
+
+    def benchmark_cost(self, plan: Plan) -> float | None:
+        return stated_cost(plan.native["query_block"])
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from sqlalchemy.dialects.mysql.base import MySQLDialect
+
+        return MySQLDialect(paramstyle="named")
+
+    def check_driver(self) -> None:
+        try:
+            import pymysql  # noqa: F401
+        except ImportError:
+            raise EngineUnavailable(
+                "The MySQL driver is missing: pip install 'pymysql[rsa]'."
+            ) from None
+
+    def start(self, host: Host) -> Engine:
+        from dialects.mysql.engine import MySQLEngine
+
+        return MySQLEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.mysql.session import MySQLSession
+
+        return MySQLSession(copy)
+
+
+DIALECT = MySQL()

@@ -1,0 +1,120 @@
+"""Reads the current database's schema, in terms that do not depend on its name."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from dialects.mysql.link import Link
+from dialects.mysql.script import quote
+from dialects.results import Catalog, ForeignKey, Table, TableColumn
+
+DEFINER = re.compile(
+    r"""\bDEFINER\s*=\s*(?:CURRENT_USER(?:\(\))?
+    |(?:`[^`]*`|'[^']*'|"[^"]*"|[\w$.-]+)(?:@(?:`[^`]*`|'[^']*'|"[^"]*"|[\w$.%-]+))?)\s*""",
+    re.I | re.X,
+)
+_COUNTER = re.compile(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+")
+_BINARY_TYPE = re.compile(r"binary|blob|geom|point|linestring|polygon|vector")
+_HERE = "= DATABASE()"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A view, routine or trigger, with the settings that it was made under."""
+
+    kind: str
+    name: str
+    ddl: str
+    table: str = ""
+    sql_mode: str | None = None
+    collation: str | None = None
+
+
+def table_names(link: Link) -> list[str]:
+    return sorted(row[0] for row in link.rows("SHOW FULL TABLES") if row[1] == "BASE TABLE")
+
+
+def table_ddl(link: Link, name: str) -> str:
+    return str(link.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
+
+
+def object_names(link: Link) -> list[tuple[str, str, str]]:
+    """Kind, name and table, in an order in which they can be made again, views aside."""
+    routines = link.rows(
+        "SELECT routine_type, routine_name, '' FROM information_schema.routines"
+        f" WHERE routine_schema {_HERE} ORDER BY 1, 2"
+    )
+    views = [("VIEW", row[0], "") for row in link.rows("SHOW FULL TABLES") if row[1] == "VIEW"]
+    triggers = link.rows(
+        "SELECT 'TRIGGER', trigger_name, event_object_table FROM information_schema.triggers"
+        f" WHERE trigger_schema {_HERE} ORDER BY 3, action_order, 2"
+    )
+    return [*routines, *views, *triggers]
+
+
+def definitions(link: Link) -> list[Definition]:
+    found = []
+    for kind, name, table in object_names(link):
+        [shown] = link.rows(f"SHOW CREATE {kind} {quote(name)}")
+        sql_mode, ddl, _, collation = (None, *shown[1:4]) if kind == "VIEW" else shown[1:5]
+        found.append(
+            Definition(kind, name, DEFINER.sub("", ddl or "", 1), table, sql_mode, collation)
+        )
+    return found
+
+
+def read_catalog(link: Link) -> Catalog:
+    columns, primary_keys = defaultdict(list), defaultdict(list)
+    references: defaultdict[str, defaultdict[tuple[str, str], list[tuple[str, str]]]]
+    references = defaultdict(lambda: defaultdict(list))
+    for table, name, type_name, nullable in link.rows(
+        "SELECT table_name, column_name, CAST(column_type AS CHAR), is_nullable"
+        f" FROM information_schema.columns WHERE table_schema {_HERE} ORDER BY ordinal_position"
+    ):
+        columns[table].append(TableColumn(name, type_name, nullable == "YES"))
+    for table, key, column, parent, referred in link.rows(
+        "SELECT table_name, constraint_name, column_name, referenced_table_name,"
+        " referenced_column_name FROM information_schema.key_column_usage"
+        f" WHERE table_schema {_HERE} ORDER BY constraint_name, ordinal_position"
+    ):
+        if parent:
+            references[table][key, parent].append((column, referred))
+        elif key == "PRIMARY":
+            primary_keys[table].append(column)
+    tables = [
+        Table(
+            name,
+            quote(name),
+            tuple(columns[name]),
+            tuple(primary_keys[name]),
+            tuple(
+                ForeignKey(tuple(own for own, _ in pairs), parent, tuple(its for _, its in pairs))
+                for (_, parent), pairs in references[name].items()
+            ),
+            _COUNTER.sub(r"\1", table_ddl(link, name)),
+        )
+        for name in table_names(link)
+    ]
+    kinds = {"VIEW": "view", "TRIGGER": "trigger"}
+    others = {(kinds.get(d.kind, "routine"), d.name, d.ddl) for d in definitions(link)}
+    return Catalog(tuple(tables), frozenset(others.union(*map(_keys_of, tables))))
+
+
+def literal_of(column: TableColumn) -> str:
+    """An expression that spells the column's value as SQL, losing nothing."""
+    name, family = quote(column.name), column.type.partition("(")[0]
+    if _BINARY_TYPE.search(family):
+        return f"IFNULL(CONCAT('x''', HEX({name}), ''''), 'NULL')"
+    if family == "bit":
+        return f"IFNULL(CAST(CAST({name} AS UNSIGNED) AS CHAR), 'NULL')"
+    exact = f"{name} + 0e0" if family.startswith("float") else name  # FLOAT prints six digits
+    return f"QUOTE(CONVERT({exact} USING utf8mb4)) COLLATE utf8mb4_bin"
+
+
+def _keys_of(table: Table) -> set[tuple[str, str, str]]:
+    keys = set()
+    for line in table.ddl.split("\n")[1:]:
+        if found := re.match(r"  (CONSTRAINT|PRIMARY KEY|(?:\w+ )?KEY)(?: `(.*?)`)?", line):
+            kind = "constraint" if found[1] in ("CONSTRAINT", "PRIMARY KEY") else "index"
+            keys.add((kind, f"{table.name}.{found[2] or 'PRIMARY'}", line.strip(" ,")))
+    return keys

@@ -1,0 +1,212 @@
+"""MySQL's templates and copies. Real SQL names its database, so a copy keeps that name."""
+
+import secrets
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dialects.base import Access, Copy, Engine, Loader, Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom, ToolError
+from dialects.host import Host
+from dialects.mysql.blueprint import load_blueprint
+from dialects.mysql.instances import Instance
+from dialects.mysql.link import Link
+from dialects.mysql.loader import MySQLLoader
+from dialects.mysql.slots import Slot
+from dialects.mysql.snapshots import Snapshot, file_name
+
+_DEFAULT_COLLATION = "utf8mb4_0900_ai_ci"
+_SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")
+_LONGEST_NAME = 48
+_UNUSED_KEPT = 32
+
+
+class MySQLEngine(Engine):
+    recycles = True
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._folder = host.folder / "templates"
+        shutil.rmtree(self._folder / "drafts", ignore_errors=True)
+        (self._folder / "drafts").mkdir(mode=0o700, parents=True)
+        # One for the readers, one for each worker, and one for a request that overtakes them.
+        count = host.options.parallel_tasks + 2 if host.starts_servers else 1
+        self._slots = [Slot(host, number) for number in range(count)]
+        self._instances: list[Instance] = []
+        """The one that was used longest ago is first."""
+        self._lent: dict[str, Instance] = {}
+        self._lock = threading.Lock()
+        [(release,)] = self._slots[0].run("SELECT VERSION()")
+        if "mariadb" in release.lower():
+            raise EngineUnavailable(f"The server is {release}, which is another dialect.")
+        self.version = f"MySQL {release}"
+        self._has_files = self._slots[0].server.tools is not None
+        self.method = "tablespace import" if self._has_files else "replayed rows"
+        self.method += ", of the touched tables only" + ("" if host.exclusive else "; renamed")
+
+    def has(self, template: Template) -> bool:
+        try:
+            blueprint = load_blueprint(self._folder_of(template))
+        except (OSError, ValueError):
+            return False
+        needs_files = any(table.tablespace for table in blueprint.tables)
+        whole = not needs_files or (self._has_files and self._snapshot(template).has_files())
+        return whole and blueprint.version == self.version
+
+    @contextmanager
+    def build(self, template: Template) -> Iterator[Loader]:
+        name = template.db_id
+        if self._host.exclusive and (
+            name.lower() in _SYSTEM_DATABASES or len(name) > _LONGEST_NAME
+        ):
+            raise LoadError(name, None, "MySQL cannot have a database of that name")
+        folder = self._folder / "drafts" / secrets.token_hex(8)
+        folder.mkdir()
+        draft = Instance(self._slots[0], self._new_name(), template, folder, self._host.prefix)
+        snapshot = Snapshot(draft.slot, folder, template.key)
+        try:
+            with draft.emptied(_DEFAULT_COLLATION) as link:
+                yield MySQLLoader(link, name)
+            with closing(Link(draft.lend())) as link:
+                use_files = self._has_files and file_name(name) is not None
+                snapshot.save(link, draft.name, self.version, use_files=use_files).save(folder)
+            draft.make_pristine()  # A template that cannot be copied is not whole.
+            shutil.rmtree(self._folder_of(template), ignore_errors=True)
+            folder.rename(self._folder_of(template))
+        except (ToolError, EngineUnavailable) as error:
+            raise LoadError(name, None, str(error)) from None
+        finally:
+            with suppress(ConnectionLost, ToolError):
+                if folder.exists() and self._has_files:
+                    snapshot.delete_files()
+                draft.drop()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def remove(self, template: Template) -> None:
+        for instance in self._reserve([i for i in self._instances if i.template == template]):
+            self._discard(instance)
+        shutil.rmtree(self._folder_of(template), ignore_errors=True)
+        if self._has_files:
+            self._snapshot(template).delete_files()
+
+    def clone(self, template: Template, access: Access) -> Copy:
+        with self._lock:
+            instance = self._place(template, access)
+        try:
+            instance.make_pristine()
+            if access is Access.READER:
+                address = instance.add_reader()
+            else:
+                address = instance.lend(superuser=access is Access.SUPERUSER)
+        except BaseException:
+            self._release(instance, access)
+            raise
+        details = {"blueprint": str(instance.folder)}
+        copy = Copy(template, secrets.token_hex(8), access, address, details=details)
+        self._lent[copy.name] = instance
+        return copy
+
+    def recycle(self, copy: Copy, usage: Any) -> None:
+        """It waits here for the next `clone`, which may want it as a reader."""
+        if instance := self._lent.get(copy.name):
+            instance.reset(usage)
+            del self._lent[copy.name]
+            self._release(instance, copy.access)
+            self._trim()
+
+    def drop(self, copy: Copy) -> None:
+        assert copy.address is not None
+        if (instance := self._lent.get(copy.name)) is None:
+            return
+        try:
+            if copy.access is Access.READER:
+                instance.slot.drop_user(copy.address.user)
+            else:
+                instance.drop()
+        finally:
+            if self._lent.pop(copy.name, None):
+                self._release(instance, copy.access)
+        self._trim()
+
+    def kill(self, copy: Copy) -> None:
+        if copy.address and (instance := self._lent.get(copy.name)):
+            instance.slot.end_connections(copy.address.user)
+
+    def revive(self) -> bool:
+        emptied = [slot for slot in self._slots if slot.revive()]
+        with self._lock:
+            self._instances = [each for each in self._instances if each.slot not in emptied]
+            self._lent = {name: i for name, i in self._lent.items() if i.slot not in emptied}
+        return bool(emptied)
+
+    def close(self) -> None:
+        try:
+            if not self._host.starts_servers:  # Our own are emptied when they next start.
+                for instance in self._instances:
+                    instance.drop()
+        finally:
+            for slot in self._slots:
+                slot.close()
+
+    def _place(self, template: Template, access: Access) -> Instance:
+        """Takes an instance, which may have yet to be made."""
+        reads = access is Access.READER
+        usable = [
+            each
+            for each in self._instances
+            if each.template == template and (each.unused or (reads and each.readers))
+        ]
+        # Readers keep to the first server, so that a writer finds the others free.
+        usable.sort(key=lambda each: (not each.readers, self._slots.index(each.slot)))
+        instance = usable[0 if reads else -1] if usable else self._new_instance(template)
+        self._instances = [each for each in self._instances if each is not instance] + [instance]
+        instance.readers += reads
+        instance.taken = not reads
+        return instance
+
+    def _new_instance(self, template: Template) -> Instance:
+        name = template.db_id if self._host.exclusive else self._new_name()
+        for slot in self._slots:
+            in_the_way = [
+                each for each in self._instances if (each.slot, each.name) == (slot, name)
+            ]
+            if all(each.unused for each in in_the_way):
+                self._instances = [each for each in self._instances if each not in in_the_way]
+                return Instance(slot, name, template, self._folder_of(template), self._host.prefix)
+        raise NoRoom
+
+    def _release(self, instance: Instance, access: Access) -> None:
+        with self._lock:
+            instance.readers -= access is Access.READER
+            instance.taken = False
+
+    def _reserve(self, instances: list[Instance]) -> list[Instance]:
+        with self._lock:
+            unused = [each for each in instances if each.unused and each in self._instances]
+            for instance in unused:
+                instance.taken = True
+        return unused
+
+    def _discard(self, instance: Instance) -> None:
+        try:
+            instance.drop()
+        finally:
+            with self._lock:
+                self._instances = [each for each in self._instances if each is not instance]
+
+    def _trim(self) -> None:
+        unused = [each for each in self._instances if each.unused]
+        for instance in self._reserve(unused[:-_UNUSED_KEPT]):
+            self._discard(instance)
+
+    def _snapshot(self, template: Template) -> Snapshot:
+        return Snapshot(self._slots[0], self._folder_of(template), template.key)
+
+    def _folder_of(self, template: Template) -> Path:
+        return self._folder / template.key
+
+    def _new_name(self) -> str:
+        return f"{self._host.prefix}_c{secrets.token_hex(6)}"

@@ -1,0 +1,100 @@
+"""A template made into a database on one server."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dialects.base import Template
+from dialects.errors import EngineUnavailable, SqlError, ToolError
+from dialects.host import Address
+from dialects.mysql.blueprint import load_blueprint
+from dialects.mysql.link import Link
+from dialects.mysql.script import quote
+from dialects.mysql.slots import Slot
+from dialects.mysql.snapshots import Snapshot
+from dialects.mysql.usage import Usage
+
+
+class Instance:
+    """Readers share one, each with a login that may only SELECT. A private task has one to itself,
+    and logs in as the owner, who is also the definer of its views, routines and triggers."""
+
+    def __init__(
+        self, slot: Slot, name: str, template: Template, folder: Path, prefix: str
+    ) -> None:
+        self.slot = slot
+        self.name = name
+        self.template = template
+        self.owner = f"{prefix}_w{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+        self.readers = 0
+        self.taken = False
+        self.folder = folder
+        self._prefix = prefix
+        self._pristine = False
+        self._lock = threading.Lock()
+
+    @property
+    def unused(self) -> bool:
+        return not (self.readers or self.taken)
+
+    def make_pristine(self) -> None:
+        with self._lock:
+            if not self._pristine:
+                self._rebuild()
+
+    def add_reader(self) -> Address:
+        user = f"{self._prefix}_r{secrets.token_hex(5)}"
+        self.slot.add_user(user, "SELECT, SHOW VIEW", self.name)
+        return self.slot.log_in(user, self.name)
+
+    def lend(self, *, superuser: bool = False) -> Address:
+        if superuser:
+            self.slot.run(f"GRANT ALL ON *.* TO {self.owner} WITH GRANT OPTION")
+        self._pristine = False
+        return self.slot.log_in(self.owner, self.name)
+
+    def reset(self, usage: Usage | None) -> None:
+        self.slot.end_connections(self.owner)
+        if usage is None or usage.unknown:
+            return self._rebuild()
+        if usage.written_words or usage.changed_schema:
+            blueprint = load_blueprint(self.folder)
+            try:
+                with closing(Link(self.slot.log_in(self.owner, self.name))) as owner:
+                    names = usage.touched_tables(owner, blueprint)
+                    snapshot = Snapshot(self.slot, self.folder, self.template.key)
+                    snapshot.restore(
+                        owner, self.name, blueprint, names, objects=usage.changed_schema
+                    )
+            except (SqlError, ToolError):
+                return self._rebuild()
+        self._pristine = True
+        return None
+
+    @contextmanager
+    def emptied(self, collation: str) -> Iterator[Link]:
+        self.drop()
+        self.slot.add_user(self.owner, "ALL", self.name)  # first, since it marks what is ours
+        self.slot.run(f"CREATE DATABASE {quote(self.name)} COLLATE {quote(collation)}")
+        with closing(Link(self.slot.log_in(self.owner, self.name))) as owner:
+            yield owner
+
+    def drop(self) -> None:
+        self._pristine = False
+        self.slot.end_connections(self.owner)
+        self.slot.run(f"DROP DATABASE IF EXISTS {quote(self.name)}")
+        self.slot.drop_user(self.owner)
+
+    def _rebuild(self) -> None:
+        blueprint = load_blueprint(self.folder)
+        names = {table.name for table in blueprint.tables}
+        try:
+            with self.emptied(blueprint.collation) as owner:
+                snapshot = Snapshot(self.slot, self.folder, self.template.key)
+                snapshot.restore(owner, self.name, blueprint, names, objects=True)
+        except (SqlError, ToolError) as error:
+            raise EngineUnavailable(f"Cannot copy {self.template.db_id}: {error}") from None
+        self._pristine = True
