@@ -5,15 +5,16 @@ administrator's login, and makes templates and copies. A `Session` lives in a wo
 unprivileged connection to one copy. `errors` lists all that they may raise.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dialects.errors import LoadError
+from dialects.errors import EngineUnavailable, LoadError
 from dialects.host import Address, Host, Recipe
 from dialects.results import Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import Syntax, first_word
@@ -21,6 +22,9 @@ from dialects.values import Row
 
 if TYPE_CHECKING:
     import sqlalchemy
+
+PASSING = "z"
+"""Starts the key of a snapshot, which an engine deletes when it starts."""
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -52,6 +56,10 @@ class Template:
     """Hex SHA-256 of the source."""
     key: str
     """Unique to `db_id` and `digest`; 16 characters of [a-z0-9]."""
+
+    def passing(self) -> "Template":
+        """A name for a snapshot of one of its copies."""
+        return replace(self, key=PASSING + os.urandom(8).hex()[1:])
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +122,9 @@ class Session(ABC):
     @abstractmethod
     def end_transaction(self, *, commit: bool) -> None:
         """Does nothing if none is open."""
+
+    @abstractmethod
+    def in_transaction(self) -> bool: ...
 
     @abstractmethod
     def change_token(self) -> Hashable:
@@ -181,6 +192,8 @@ class Engine(ABC):
     """For a verdict's provenance, such as `PostgreSQL 14.12`."""
     method: str
     """How copies are made, in a few words."""
+    snapshot_disconnects = False
+    """The copy's session must be closed for `snapshot`."""
     recycles = False
     """A used copy comes back from `recycle`, so none need be cloned ahead."""
 
@@ -194,6 +207,10 @@ class Engine(ABC):
     @abstractmethod
     def remove(self, template: Template) -> None:
         """Called once the template has no copies."""
+
+    def snapshot(self, copy: Copy, template: Template) -> None:
+        """Make `template` from a private copy that has no open transaction."""
+        raise EngineUnavailable(f"{self.version} cannot take checkpoints by {self.method}.")
 
     def offers_reader(self, template: Template) -> bool:
         return True

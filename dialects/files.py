@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from dialects.base import Access, Copy, Engine, Loader, Mode, Session, Template
+from dialects.base import PASSING, Access, Copy, Engine, Loader, Mode, Session, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, SqlError
 from dialects.host import Host
 from dialects.results import EVERYTHING, NOTHING, Result
@@ -136,6 +136,8 @@ class FileEngine(Engine):
         self._templates = host.folder / "templates"
         self._copies = host.folder / "copies"
         shutil.rmtree(self._copies, ignore_errors=True)
+        for snapshot in self._templates.glob(f"{PASSING}*"):
+            shutil.rmtree(snapshot, ignore_errors=True)
         for folder in (self._templates, self._copies):
             folder.mkdir(mode=0o700, exist_ok=True)
 
@@ -160,6 +162,11 @@ class FileEngine(Engine):
             self.remove(template)
             folder.rename(self._file_of(template).parent)
 
+    def snapshot(self, copy: Copy, template: Template) -> None:
+        assert copy.path is not None
+        with self._duplicate(copy.path, template) as folder:
+            folder.rename(self._file_of(template).parent)
+
     def remove(self, template: Template) -> None:
         shutil.rmtree(self._file_of(template).parent, ignore_errors=True)
 
@@ -167,19 +174,27 @@ class FileEngine(Engine):
         source = self._file_of(template)
         if access is Access.READER:
             return Copy(template, _new_name(), access, path=source, details=self._details)
-        try:
-            with self._new_folder() as folder:
-                file = folder / self.file_name
-                copy_file(source, file)
-        except OSError as error:
-            raise EngineUnavailable(f"Cannot copy {template.db_id}: {error}.") from None
-        return Copy(template, folder.name, access, path=file, details=self._details)
+        with self._duplicate(source, template) as folder:
+            file = folder / self.file_name
+            return Copy(template, folder.name, access, path=file, details=self._details)
 
     def drop(self, copy: Copy) -> None:
         shutil.rmtree(self._copies / copy.name, ignore_errors=True)
 
     def _file_of(self, template: Template) -> Path:
         return self._templates / template.key / self.file_name
+
+    @contextmanager
+    def _duplicate(self, source: Path, template: Template) -> Iterator[Path]:
+        """A new folder that holds the file and its logs."""
+        try:
+            with self._new_folder() as folder:
+                for ending in ("", *self.loader.side_files):
+                    if not ending or source.with_name(source.name + ending).exists():
+                        copy_file(Path(f"{source}{ending}"), folder / f"{self.file_name}{ending}")
+                yield folder
+        except OSError as error:
+            raise EngineUnavailable(f"Cannot copy {template.db_id}: {error}.") from None
 
     @contextmanager
     def _new_folder(self) -> Iterator[Path]:

@@ -78,6 +78,9 @@ class Settings(BaseSettings):
     workers: PositiveInt = Field(default_factory=_cores)
     max_queue: PositiveInt = 10_000
     max_copies: int = Field(64, ge=2)
+    max_sandboxes: PositiveInt = 1024
+    max_held_sandboxes: PositiveInt = 16
+    max_checkpoints: PositiveInt = 16
     cache_bytes: int = Field(64 * MIB, ge=0)
 
     max_sql_bytes: PositiveInt = MIB

@@ -58,8 +58,6 @@ class DuckDBSession(FileSession):
         settings: dict[str, Any] = {
             "threads": 1,  # a parallel sum of floats differs from run to run
             "memory_limit": f"{copy.details['memory_mb'] // 2}MiB",
-            "temp_directory": "",
-            "enable_external_access": False,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "allow_community_extensions": False,
@@ -67,7 +65,10 @@ class DuckDBSession(FileSession):
         }
         with _translating():
             self._connection = duckdb.connect(str(copy.path), self._reader, settings)
-            self._connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
+            self._connection.execute(
+                "SET temp_directory = ''; SET enable_external_access = false;"
+                " SET TimeZone = 'UTC'; SET lock_configuration = true"
+            )
         views = self._query("SELECT sql FROM duckdb_views() WHERE NOT internal")
         self._views_have_effects = any(_SIDE_EFFECTS.search(sql) for (sql,) in views)
 
@@ -149,6 +150,9 @@ class DuckDBSession(FileSession):
         if self._in_transaction:
             self._changes += 1
             self._control("COMMIT" if commit else "ROLLBACK")
+
+    def in_transaction(self) -> bool:
+        return self._in_transaction
 
     def change_token(self) -> Hashable:
         return self._changes

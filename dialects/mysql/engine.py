@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from dialects.base import Access, Copy, Engine, Loader, Template
+from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom, ToolError
 from dialects.host import Host
 from dialects.mysql.blueprint import load_blueprint
@@ -32,7 +32,7 @@ class MySQLEngine(Engine):
         self._folder = host.folder / "templates"
         shutil.rmtree(self._folder / "drafts", ignore_errors=True)
         (self._folder / "drafts").mkdir(mode=0o700, parents=True)
-        # One for the readers, one for each worker, and one for a request that overtakes them.
+        # One for the readers, one for each task or sandbox, and one for a request that overtakes them.
         count = host.options.parallel_tasks + 2 if host.starts_servers else 1
         self._slots = [Slot(host, number) for number in range(count)]
         self._instances: list[Instance] = []
@@ -46,6 +46,8 @@ class MySQLEngine(Engine):
         self._has_files = self._slots[0].server.tools is not None
         self.method = "tablespace import" if self._has_files else "replayed rows"
         self.method += ", of the touched tables only" + ("" if host.exclusive else "; renamed")
+        for folder in self._folder.glob(f"{PASSING}*"):
+            self.remove(Template("mysql", "", "", folder.name))
 
     def has(self, template: Template) -> bool:
         try:
@@ -84,6 +86,21 @@ class MySQLEngine(Engine):
                     snapshot.delete_files()
                 draft.drop()
             shutil.rmtree(folder, ignore_errors=True)
+
+    def snapshot(self, copy: Copy, template: Template) -> None:
+        assert copy.address is not None
+        instance, folder = self._lent[copy.name], self._folder_of(template)
+        folder.mkdir()
+        use_files = self._has_files and file_name(template.db_id) is not None
+        try:
+            with closing(Link(copy.address)) as link:
+                link.run("SET lock_wait_timeout = 2")
+                snapshot = Snapshot(instance.slot, folder, template.key)
+                snapshot.save(link, instance.name, self.version, use_files=use_files).save(folder)
+        except ToolError as error:
+            raise EngineUnavailable(f"Cannot save the copy: {error}") from None
+        finally:
+            instance.was_saved = True
 
     def remove(self, template: Template) -> None:
         for instance in self._reserve([i for i in self._instances if i.template == template]):

@@ -31,6 +31,8 @@ class Instance:
         self.owner = f"{prefix}_w{hashlib.sha256(name.encode()).hexdigest()[:10]}"
         self.readers = 0
         self.taken = False
+        self.was_saved = False
+        """Taking a snapshot renews its statistics."""
         self.folder = folder
         self._prefix = prefix
         self._pristine = False
@@ -58,7 +60,7 @@ class Instance:
 
     def reset(self, usage: Usage | None) -> None:
         self.slot.end_connections(self.owner)
-        if usage is None or usage.unknown:
+        if usage is None or usage.unknown or self.was_saved:
             return self._rebuild()
         if usage.written_words or usage.changed_schema:
             blueprint = load_blueprint(self.folder)
@@ -83,7 +85,7 @@ class Instance:
             yield owner
 
     def drop(self) -> None:
-        self._pristine = False
+        self._pristine = self.was_saved = False
         self.slot.end_connections(self.owner)
         self.slot.run(f"DROP DATABASE IF EXISTS {quote(self.name)}")
         self.slot.drop_user(self.owner)

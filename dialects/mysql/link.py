@@ -26,7 +26,19 @@ _TYPE_NAMES = {
     FIELD_TYPE.NEWDECIMAL: "decimal",
     **{
         getattr(FIELD_TYPE, name.upper()): name
-        for name in ["float", "double", "null", "date", "time", "datetime", "timestamp", "year", "bit", "json", "geometry"]
+        for name in [
+            "float",
+            "double",
+            "null",
+            "date",
+            "time",
+            "datetime",
+            "timestamp",
+            "year",
+            "bit",
+            "json",
+            "geometry",
+        ]
     },
 }
 _TEXT_NAMES = {

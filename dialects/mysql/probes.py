@@ -66,6 +66,9 @@ PROBES = Probes(
             "CALL spin()",
         ),
     ),
+    # A hash join builds all but its last table before it gives a row.
+    endless="WITH k AS (SELECT DISTINCT a.d * 100 + b.d * 10 + c.d AS n"
+    " FROM digit a, digit b, digit c) SELECT x.n FROM k x, k y, k z",
     errors={"INSERT INTO digit VALUES ('x')": "data", "SELECT nowhere(1)": "undefined_object"},
     values={
         "18446744073709551615": 18446744073709551615,

@@ -119,6 +119,10 @@ class MySQLSession(Session):
             self._changes += self._link.in_transaction
             self._link.run("COMMIT" if commit else "ROLLBACK")
 
+    def in_transaction(self) -> bool:
+        self._link.run("DO 0")
+        return self._link.in_transaction
+
     def change_token(self) -> Hashable:
         if not (self._blueprint.callable_names or "function" in self._usage.written_words):
             return self._changes

@@ -120,7 +120,7 @@ class Snapshot:
     def _forget_instant_changes(self, owner: Link, database: str, table: str, file: str) -> None:
         """A table that gained or lost a column in place no longer matches its own DDL."""
         versions = "SELECT total_row_versions FROM information_schema.innodb_tables WHERE name = %s"
-        if self._slot.run(versions, f"{database}/{file}") != [(0,)]:
+        if self._slot.run(versions, f"{file_name(database)}/{file}") != [(0,)]:
             owner.run(f"ALTER TABLE {quote(table)} FORCE")
 
     def _export(self, database: str, tables: list[StoredTable]) -> None:
@@ -129,7 +129,11 @@ class Snapshot:
         with self._slot.admin() as link:
             link.run(f"FLUSH TABLES {_qualified(database, tables)} FOR EXPORT")
             script = 'rm -rf "$0"; mkdir "$0"; cd "$1"; shift; cp -- "$@" "$0"'
-            self._sh(script, str(self._tools.data / database), *_files_of(tables))
+            self._sh(
+                script,
+                str(self._tools.data / (file_name(database) or database)),
+                *_files_of(tables),
+            )
             link.run("UNLOCK TABLES")
 
     def _import(self, owner: Link, database: str, tables: list[StoredTable]) -> None:

@@ -11,7 +11,30 @@ from dialects.mysql.blueprint import Blueprint, words_in
 from dialects.mysql.link import Link
 
 _LEAVES_THE_SCHEMA = frozenset(
-    ["SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "REPLACE", "SET", "DO", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "BEGIN", "START", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "LOCK", "UNLOCK"]
+    [
+        "SELECT",
+        "WITH",
+        "VALUES",
+        "TABLE",
+        "INSERT",
+        "UPDATE",
+        "DELETE",
+        "REPLACE",
+        "SET",
+        "DO",
+        "SHOW",
+        "EXPLAIN",
+        "DESCRIBE",
+        "DESC",
+        "BEGIN",
+        "START",
+        "COMMIT",
+        "ROLLBACK",
+        "SAVEPOINT",
+        "RELEASE",
+        "LOCK",
+        "UNLOCK",
+    ]
 )
 _ONLY_READS_AFTER_SELECT = re.compile(
     r"\s*(INSERT|REPLACE|CREATE\s+(TEMPORARY\s+)?TABLE)\b[^'\"#/-]*?(?=\bSELECT\b)", re.I

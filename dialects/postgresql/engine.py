@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
-from dialects.base import Access, Copy, Engine, Loader, Template
+from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable
 from dialects.host import Host, revive_server
 from dialects.postgresql import guards
@@ -36,6 +36,7 @@ _SESSION_SETTINGS = {
 
 class PostgreSQLEngine(Engine):
     method = "CREATE DATABASE from a template"
+    snapshot_disconnects = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -79,6 +80,18 @@ class PostgreSQLEngine(Engine):
             with suppress(ConnectionLost):
                 self._drop(name)
 
+    def snapshot(self, copy: Copy, template: Template) -> None:
+        name = self._name_of(template)
+        self._end_connections(copy.name)
+        self._create_from(copy.name, name)
+        self._admin.run(f"REASSIGN OWNED BY {copy.name} TO {self._owner}", name)
+        self._admin.run(f"DROP OWNED BY {copy.name}", name)
+        # That took the login's right to connect to its own copy too.
+        self._admin.run(f"GRANT CONNECT ON DATABASE {copy.name} TO {copy.name}")
+        self._admin.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        self._end_connections(name)
+        self._search_paths[template.key] = self._search_paths.get(copy.template.key)
+
     def remove(self, template: Template) -> None:
         self._search_paths.pop(template.key, None)
         self._admin.run(f"DROP DATABASE IF EXISTS {self._name_of(template)}")
@@ -89,8 +102,7 @@ class PostgreSQLEngine(Engine):
 
     def clone(self, template: Template, access: Access) -> Copy:
         name = self._new_name()
-        strategy = "STRATEGY FILE_COPY" if self._version_number >= _HAS_STRATEGY else ""
-        self._admin.run(f"CREATE DATABASE {name} TEMPLATE {self._name_of(template)} {strategy}")
+        self._create_from(self._name_of(template), name)
         try:
             if access is Access.READER:
                 self._admin.run(guards.LOCK_READER, name)
@@ -115,6 +127,10 @@ class PostgreSQLEngine(Engine):
     def close(self) -> None:
         self._admin.close()
 
+    def _create_from(self, source: str, name: str) -> None:
+        strategy = "STRATEGY FILE_COPY" if self._version_number >= _HAS_STRATEGY else ""
+        self._admin.run(f"CREATE DATABASE {name} TEMPLATE {source} {strategy}")
+
     def _name_of(self, template: Template) -> str:
         return f"{self._host.prefix}_t_{template.key}"
 
@@ -129,7 +145,7 @@ class PostgreSQLEngine(Engine):
         return locale
 
     def _reap(self) -> None:
-        ours = f"~ '^{self._host.prefix}_c_[0-9a-f]+$'"
+        ours = f"~ '^{self._host.prefix}_(c_|t_{PASSING})[0-9a-f]+$'"
         for (name,) in self._admin.run(
             f"SELECT datname FROM pg_database WHERE datname {ours}"
             f" UNION SELECT rolname FROM pg_roles WHERE rolname {ours}"

@@ -127,6 +127,9 @@ class PostgreSQLSession(Session):
             self._changes += 1
             self._wire.send("COMMIT" if commit else "ROLLBACK").checked()
 
+    def in_transaction(self) -> bool:
+        return self._wire.in_transaction
+
     def change_token(self) -> Hashable:
         try:
             return self._changes, *self._undone("", _SETTINGS, EVERYTHING).checked().rows

@@ -149,6 +149,9 @@ class SQLiteSession(FileSession):
         else:
             self._connection.rollback()
 
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
     def change_token(self) -> Hashable:
         return self._authorizer.changes, self._connection.total_changes
 

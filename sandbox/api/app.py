@@ -1,26 +1,34 @@
 """The HTTP application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 
 from sandbox import __version__
-from sandbox.api import grading, status, templates
+from sandbox.api import grading, pages, reviews, runs, sandboxes, status, task_sets, templates
 from sandbox.api.access import Gate
 from sandbox.api.openapi import describe_api
 from sandbox.api.problems import handle_errors
 from sandbox.grading.dispatch import Grader
+from sandbox.grading.sandboxes.registry import Sandboxes
+from sandbox.runs.pages.rendering import STATIC
+from sandbox.runs.service import RunService
 from sandbox.settings import Settings
 
-_ROUTES = (grading, templates, status)
+_ROUTES = (grading, sandboxes, templates, task_sets, runs, reviews, status, pages)
 
 
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Grader(settings) as app.state.grader:
+        async with (
+            Grader(settings) as app.state.grader,
+            aclosing(Sandboxes(app.state.grader)) as app.state.sandboxes,
+            aclosing(RunService(app.state.grader)) as app.state.runs,
+        ):
             yield
 
     app = FastAPI(
@@ -37,4 +45,5 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     for module in _ROUTES:
         app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=STATIC))
     return app

@@ -16,6 +16,7 @@ from sandbox.api.replies import to_bytes
 from sandbox.benchmarks.record import BadFile
 from sandbox.grading.jobs import SandboxFault
 from sandbox.grading.limits import TooLarge
+from sandbox.grading.sandboxes.sandbox import NoSuchSandbox, WrongMoment
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.sources import InvalidUpload, UnknownDatabase
@@ -27,6 +28,8 @@ _STATUSES: dict[type[Exception], int] = {
     ClientDisconnect: 400,
     UnknownDatabase: 404,
     NotFound: 404,
+    NoSuchSandbox: 404,
+    WrongMoment: 409,
     Conflict: 409,
     TooLarge: 413,
     InvalidTask: 422,

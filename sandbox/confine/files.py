@@ -11,6 +11,8 @@ from landlockpy import AccessFS, Ruleset
 
 _THIRD_PARTY = ("site-packages", "dist-packages")
 _SYSTEM_DATA = ("/etc/ld.so.cache", "/etc/localtime", "/usr/share/zoneinfo", "/dev/urandom")
+# An embedded engine may insist on reading its memory limit.
+_OWN_LIMITS = ("/proc/self/cgroup", "/sys/fs/cgroup")
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR
 _WRITE = (
     AccessFS.WRITE_FILE
@@ -46,6 +48,9 @@ class FileRules:
         if folder is not None:
             ruleset = self._ruleset()
             ruleset.allow_path(folder, _READ | _WRITE)
+            for path in _OWN_LIMITS:
+                with contextlib.suppress(OSError):
+                    ruleset.allow_path(path, AccessFS.READ_FILE)
         ruleset.restrict()
         ruleset.close()
         # Every child inherits this one; whoever held it could widen it for the next.

@@ -55,7 +55,7 @@ def compare_strictly(task: Task, attempt: Attempt) -> tuple[Verdict, Side | None
     except ScriptFailed as failure:
         return failure.verdict(), sides.gold
     found = found or Judgement(True, None, "It leaves every table as the gold does.")
-    return _verdict(found, attempt), gold
+    return verdict_of(found, attempt), gold
 
 
 def _against_gold(task: Task, attempt: Attempt) -> Verdict:
@@ -77,7 +77,7 @@ def _against_gold(task: Task, attempt: Attempt) -> Verdict:
                 gold_rows if pred.result is gold.result else _rows_of(task, attempt, pred, "pred")
             )
             found = _RULES[task.profile](gold_rows, rows)
-        verdict = _verdict(found, attempt)
+        verdict = verdict_of(found, attempt)
         if not gold_rows:
             attempt.warn("empty_gold")
     except ScriptFailed as failure:
@@ -119,7 +119,7 @@ def _add_second_opinion(verdict: Verdict, sides: Sides, pred: Side | None) -> No
     only_read = bool(gold and not gold.wrote and gold.result.columns is not None)
     engine_refused = pred is None and verdict.error and verdict.error.code
     if same_run and gold and only_read and pred and not pred.wrote:
-        second = _verdict(_judge_results(task, attempt, gold, pred), attempt)
+        second = verdict_of(_judge_results(task, attempt, gold, pred), attempt)
     elif verdict.status.endswith("timeout") or (same_run and engine_refused):
         second = verdict
     else:
@@ -139,7 +139,7 @@ def _judge_results(task: Task, attempt: Attempt, gold: Side, pred: Side) -> Judg
     return strict.compare(gold.result, pred.result, task.options, ordering)
 
 
-def _verdict(found: Judgement, attempt: Attempt) -> Verdict:
+def verdict_of(found: Judgement, attempt: Attempt) -> Verdict:
     missing, extra = (
         json_rows(rows, attempt.dialect.float_names, LONGEST_CELL_SHOWN) if rows else []
         for rows in (found.missing, found.extra)

@@ -18,7 +18,7 @@ from sandbox.grading.protocol.honest import Groundwork, HonestHelpers
 from sandbox.grading.protocol.official import OfficialHelpers
 from sandbox.grading.stage import Stage, on_a_stage
 from sandbox.grading.task import Task
-from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, TestOutcome, Verdict
+from sandbox.grading.verdict import LONGEST_CELL_SHOWN, ComparedPlan, Diff, TestOutcome, Verdict
 from sandbox.testcases.helpers import run_items
 from sandbox.testcases.names import text_helpers
 from sandbox.testcases.quirks import Quirks, quirks_of
@@ -34,6 +34,7 @@ class _Trial:
     tests: list[TestOutcome] = field(default_factory=list)
     mismatch: Judgement | None = None
     """What `ex_base` saw in the first test that did not pass."""
+    plans: list[ComparedPlan] = field(default_factory=list)
     gold_failed: bool = False
     sighting: Sighting | None = None
 
@@ -49,6 +50,16 @@ def grade_by_tests(task: Task, attempt: Attempt) -> Verdict:
         return _grade_officially(task, attempt, quirks)
     except ScriptFailed as failure:
         return failure.verdict()
+
+
+def run_tests_alone(task: Task, attempt: Attempt) -> Verdict:
+    """On a template that already holds the prediction's work."""
+    quirks = quirks_of(task.dialect, task.profile)
+
+    def work(stage: Stage) -> _Trial:
+        return _run_tests(OfficialHelpers(task, stage, quirks), quirks.no_result)
+
+    return _verdict(on_a_stage(attempt, Mode.ITEM, (), work, remember=False), attempt)
 
 
 def _grade_officially(task: Task, attempt: Attempt, quirks: Quirks) -> Verdict:
@@ -147,7 +158,7 @@ def _run_tests(helpers: OfficialHelpers, pred_rows: Any) -> _Trial:
     else:
         attempt.warn("no_tests")
     attempt.timings_ms["test"] = (time.perf_counter() - started) * 1000
-    trial.gold_failed = helpers.gold_failed
+    trial.gold_failed, trial.plans = helpers.gold_failed, helpers.plans
     return trial
 
 
@@ -176,7 +187,7 @@ def _verdict(trial: _Trial, attempt: Attempt) -> Verdict:
     if not failing:
         passes = "its test passes" if len(tests) == 1 else f"all {len(tests)} tests pass"
         message = f"The prediction runs, and {passes if tests else 'there are no tests'}."
-        return Verdict(status="passed", message=message, tests=tests)
+        return Verdict(status="passed", message=message, tests=tests, plans=trial.plans)
     cause = " ".join((failing[0].message or failing[0].status).split()).rstrip(".")
     message = f"{len(failing)} of {len(tests)} tests did not pass; {failing[0].name}: {cause:.200}"
     diff = None
@@ -189,5 +200,10 @@ def _verdict(trial: _Trial, attempt: Attempt) -> Verdict:
         )
         diff = Diff(found.gold_rows, found.pred_rows, next(shown), next(shown))
     return Verdict(
-        status="failed", reason="test_failed", message=f"{message}.", tests=tests, diff=diff
+        status="failed",
+        reason="test_failed",
+        message=f"{message}.",
+        tests=tests,
+        diff=diff,
+        plans=trial.plans,
     )

@@ -46,7 +46,7 @@ class Execution:
     warnings: list[str] = field(default_factory=list)
 
     def fail(self, error: Error) -> None:
-        self.status, self.error = _outcome_of(error), error
+        self.status, self.error = outcome_of(error), error
 
 
 @dataclass
@@ -165,7 +165,7 @@ def plan(request: PlanRequest, attempt: Attempt) -> Plans:
         expected = [*request.preprocess_sql, *statements, *request.clean_up_sql]
         plans = attempt.on_a_copy(work, expected=expected)
     except ScriptFailed as failure:
-        plans = Plans(status=_outcome_of(failure.error), error=failure.error)
+        plans = Plans(status=outcome_of(failure.error), error=failure.error)
     plans.id, plans.warnings = request.id, attempt.warnings
     return plans
 
@@ -208,5 +208,5 @@ def _describe(table: Table, sample: Result, dialect: Dialect) -> SchemaTable:
     return SchemaTable(table.name, table.ddl, columns, table.primary_key, table.foreign_keys, rows)
 
 
-def _outcome_of(error: Error) -> Outcome:
+def outcome_of(error: Error) -> Outcome:
     return "timeout" if error.kind == "timeout" else "error"

@@ -10,7 +10,11 @@ from sandbox.grading.verdict import Verdict
 def grade(task: Task, attempt: Attempt) -> Verdict:
     if task.external_data:
         attempt.warn("external_data_ignored")
-    verdict = (grade_by_tests if task.runs_tests else grade_by_comparison)(task, attempt)
+    judge = grade_by_tests if task.runs_tests else grade_by_comparison
+    return completed(judge(task, attempt), task, attempt)
+
+
+def completed(verdict: Verdict, task: Task, attempt: Attempt) -> Verdict:
     verdict.id = task.id
     verdict.profile = task.profile
     verdict.warnings = attempt.warnings

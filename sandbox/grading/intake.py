@@ -42,8 +42,8 @@ def either(record: Any) -> Task:
     return with_tests(record) if has_tests else comparison(record)
 
 
-def unanswered(record: dict[str, Any]) -> Task:
-    if record.keys().isdisjoint(GOLD_NAMES):
+def unanswered(record: dict[str, Any], *, need_gold: bool = True) -> Task:
+    if need_gold and record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
     profile = _profile(record, TEST_PROFILES) if record.get("test_cases") else "strict"
     return UnansweredTask.parse({**record, "profile": profile})

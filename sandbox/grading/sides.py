@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from dialects.base import Mode
 from dialects.errors import SqlError
@@ -12,6 +12,7 @@ from sandbox.grading.stage import Stage, on_a_stage
 from sandbox.grading.state import State
 from sandbox.grading.task import Task
 
+T = TypeVar("T")
 Role = Literal["gold", "pred"]
 
 
@@ -59,6 +60,10 @@ class Sides:
             check_gold(self.gold)
             pred = on_a_stage(attempt, self.mode, after_gold, self._finish)
         return self.gold, pred
+
+    def on_stage(self, role: Role, work: Callable[[Stage], T]) -> T:
+        """A copy on which that side can run again."""
+        return on_a_stage(self.attempt, self.mode, self.units[role], work)
 
     def play(self, stage: Stage, role: Role, *, with_state: bool = True) -> Side:
         task, attempt = self.task, stage.attempt

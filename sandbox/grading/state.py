@@ -22,10 +22,10 @@ class State:
     others: frozenset[tuple[str, str, str]]
 
     @classmethod
-    def of(cls, connection: Connection, timeout_s: float) -> "State":
+    def of(cls, connection: Connection, timeout_s: float, *, whole: bool = False) -> "State":
         """What has been committed."""
         connection.end_transaction(timeout_s, commit=False)
-        changed = connection.changed_tables()
+        changed = None if whole else connection.changed_tables()
         folded = None if changed is None else {name.lower() for name in changed}
         catalog = connection.catalog()
         checksums = {

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dialects.errors import ErrorKind
+from dialects.results import PlanNode
 
 Phase = Literal["preprocess", "sql", "pred", "gold", "test"]
 Status = Literal[
@@ -66,6 +67,15 @@ class TestOutcome:
 
 
 @dataclass
+class ComparedPlan:
+    """One that a test's helper costed."""
+
+    side: Literal["old", "new"]
+    cost: float | None
+    root: PlanNode
+
+
+@dataclass
 class Provenance:
     engine: str
     template: str
@@ -87,6 +97,7 @@ class Verdict:
     strict: Opinion | None = None
     diff: Diff | None = None
     tests: list[TestOutcome] = field(default_factory=list)
+    plans: list[ComparedPlan] = field(default_factory=list)
     error: Error | None = None
     warnings: list[str] = field(default_factory=list)
     provenance: Provenance | None = None

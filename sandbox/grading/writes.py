@@ -127,7 +127,9 @@ class Writes:
                 return rows, {table.name: connection.checksum(table) for table in tables}
 
         attempt.lender.renew_time()
-        return on_a_stage(attempt, Mode.STATEMENT, sides.units[role] if replays else (), read)
+        if replays:
+            return sides.on_stage(role, read)
+        return on_a_stage(attempt, Mode.STATEMENT, (), read)
 
 
 def _state(table: str, message: str) -> Judgement:

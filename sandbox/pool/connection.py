@@ -29,6 +29,11 @@ class Lender(Protocol):
     def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
         """A pristine copy. Where the engine has no readers, a private one stands in."""
 
+    def keep(self, access: Access) -> "Connection":
+        """As `borrow`, but it outlasts the job, until `give_back`."""
+
+    def give_back(self, connection: "Connection") -> None: ...
+
     def seconds_left(self) -> float:
         """Of the task's time limit. Waiting for a copy does not count."""
 
@@ -88,6 +93,12 @@ class Connection:
         if self._used_a_cursor:
             self.end_transaction(timeout_s, commit=False)
             self._used_a_cursor = False
+
+    def in_transaction(self) -> bool:
+        return self._session is not None and self._call(lambda session: session.in_transaction())
+
+    def disconnect(self) -> None:
+        self._lose_session()
 
     def change_token(self) -> Hashable:
         """Equal at two moments only if no data, schema or setting changed between them."""

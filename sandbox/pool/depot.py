@@ -45,7 +45,7 @@ class Depot:
         self._chores: set[asyncio.Task[None]] = set()
         self._threads = ThreadPoolExecutor(_THREADS, dialect.name)
         self._change = asyncio.Event()
-        self._generation = 0
+        self.generation = 0
         self._reviving: asyncio.Task[bool] | None = None
         self._closing = False
 
@@ -55,12 +55,12 @@ class Depot:
     async def lend(self, borrower: Borrower, shelf: Shelf, access: Access) -> Copy:
         if access is Access.SUPERUSER:
             host, engine, copy = await self.in_thread(self._start_throwaway, shelf)
-            loan = Loan(shelf, copy, borrower, engine, self._generation, host)
+            loan = Loan(shelf, copy, borrower, engine, self.generation, host)
         else:
-            generation = self._generation
+            generation = self.generation
             copy = await self._obtain(borrower, shelf, access)
             loan = Loan(shelf, copy, borrower, self.engine, generation)
-            if access is Access.PRIVATE:
+            if access is Access.PRIVATE and not shelf.is_snapshot:
                 self._clone_ahead(shelf)
         self._loans.add(loan)
         borrower.loans[copy.name] = loan
@@ -70,7 +70,7 @@ class Depot:
         self._loans.remove(loan)
         del loan.borrower.loans[loan.copy.name]
         shelf = loan.shelf
-        trusted = loan.generation == self._generation and not (shelf.retired or self._closing)
+        trusted = loan.generation == self.generation and not (shelf.retired or self._closing)
         if loan.throwaway:
             self._in_background(self._end_throwaway(loan.engine, loan.throwaway))
         elif loan.copy.access is Access.PRIVATE and self.engine.recycles and trusted:
@@ -85,6 +85,25 @@ class Depot:
 
     def kill(self, loan: Loan) -> None:
         self._in_background(self.in_thread(loan.engine.kill, loan.copy))
+
+    async def snapshot(self, loan: Loan) -> Shelf:
+        """A template that holds the copy's committed data, until `forget`."""
+        origin, template = loan.shelf, loan.shelf.template.passing()
+        shelf = Shelf(self, template, origin.source, origin.record, False, is_snapshot=True)
+        try:
+            await self.in_thread(loan.engine.snapshot, loan.copy, template)
+        except BaseException:
+            self.forget(shelf)
+            raise
+        return shelf
+
+    def forget(self, snapshot: Shelf) -> None:
+        async def remove() -> None:
+            await self.empty(snapshot)
+            await self.in_thread(self.engine.remove, snapshot.template)
+
+        snapshot.retired = True
+        self._in_background(remove())
 
     def announce(self) -> None:
         """Wake all who wait for a copy, or for the last one to go."""
@@ -232,12 +251,12 @@ class Depot:
         await self._stock(shelf, renew())
 
     async def _stock(self, shelf: Shelf, making: Coroutine[Any, Any, Copy | None]) -> None:
-        generation = self._generation
+        generation = self.generation
         try:
             copy = await making
         finally:
             shelf.coming -= 1
-        if copy and generation == self._generation and not self._closing:
+        if copy and generation == self.generation and not self._closing:
             shelf.spares.append(copy)
         elif copy:
             await self._drop(shelf, copy)
@@ -262,7 +281,7 @@ class Depot:
     async def _revive(self) -> bool:
         if was_down := await self.in_thread(self.engine.revive):
             _log.warning("%s was down, and is up again.", self.dialect.title)
-            self._generation += 1
+            self.generation += 1
             self._drop_idle(list(self.shelves.values()))
         return was_down
 

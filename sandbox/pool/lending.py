@@ -135,6 +135,12 @@ class TemplateLender:
             access = Access.PRIVATE
         return self._holdings.borrow(self.template, access)
 
+    def keep(self, access: Access) -> Connection:
+        return self._holdings.open(self.template, access)
+
+    def give_back(self, connection: Connection) -> None:
+        self._holdings.release(connection)
+
     def seconds_left(self) -> float:
         return self._holdings.clock.seconds_left()
 

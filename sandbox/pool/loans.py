@@ -31,6 +31,7 @@ class Shelf:
     users: int = 0
     """Tasks that are queued or running. The template stays until they have ended."""
     retired: bool = False
+    is_snapshot: bool = False
     last_used: float = field(default_factory=time.monotonic)
 
 

@@ -23,7 +23,10 @@ class RuntimeHost(ABC):
         self.settings = settings
         self.engine_settings = own = settings.engine(dialect.name)
         self.options = EngineOptions(
-            own.memory_mb, own.extensions, own.accept_eula, settings.workers
+            own.memory_mb,
+            own.extensions,
+            own.accept_eula,
+            settings.workers + settings.max_held_sandboxes,
         )
         self.slot = Slot.first_free(settings.home, dialect.name, self.runtime)
         self.folder: Path = self.slot.folder

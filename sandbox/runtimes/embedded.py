@@ -102,6 +102,9 @@ class ConfinedSession(FileSession):
         if not self._reader:  # which never has one
             self._call("end_transaction", commit=commit)
 
+    def in_transaction(self) -> bool:
+        return bool(self._call("in_transaction"))
+
     def change_token(self) -> Hashable:
         return cast(Hashable, self._call("change_token"))
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, Self, TypeVar
 
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
@@ -76,9 +77,17 @@ class Grader:
         finally:
             self.admitted -= tasks
 
-    async def grade(self, task: Task, *, bulk: bool = False) -> Verdict:
+    async def grade(
+        self,
+        task: Task,
+        *,
+        bulk: bool = False,
+        on: Sequence[Shelf] = (),
+        by: Callable[[Task, Attempt], Verdict] = grade,
+    ) -> Verdict:
+        """`on` names the templates, where they are not those that `db_id` means now."""
         started = time.monotonic()
-        verdict, shelf, waited_s = await self._submit(grade, task, bulk)
+        verdict, shelf, waited_s = await self._submit(by, task, bulk, on)
         source = f"sha256:{shelf.template.digest}"
         verdict.provenance = Provenance(shelf.depot.engine.version, source, __version__)
         timings = {"wait": waited_s * 1000, **verdict.timings_ms}
@@ -114,20 +123,25 @@ class Grader:
         return [verdicts[position] for position in range(len(tasks))]
 
     async def submit(
-        self, function: Callable[[R, Attempt], T], request: R, *, bulk: bool = False
+        self,
+        function: Callable[[R, Attempt], T],
+        request: R,
+        *,
+        bulk: bool = False,
+        on: Sequence[Shelf] = (),
     ) -> T:
         """Call a module's function in a worker."""
-        return (await self._submit(function, request, bulk))[0]
+        return (await self._submit(function, request, bulk, on))[0]
 
     async def _submit(
-        self, function: Callable[[R, Attempt], T], request: R, bulk: bool
+        self, function: Callable[[R, Attempt], T], request: R, bulk: bool, on: Sequence[Shelf]
     ) -> tuple[T, Shelf, float]:
         check_limits(request, self.settings)
         queued = asyncio.get_running_loop().time()
         shelves: list[Shelf] = []
         try:
-            for dialect in request.dialects:
-                shelves.append(await self.pool.shelf(dialect, request.db_id))
+            for given, dialect in zip_longest(on, request.dialects):
+                shelves.append(given or await self.pool.shelf(dialect, request.db_id))
                 shelves[-1].users += 1
                 shelves[-1].last_used = time.monotonic()
             if request.privileged and (why := shelves[0].depot.host.why_no_throwaway()):

@@ -27,6 +27,8 @@ class _Ticket:
     shelf: Shelf
     alone: bool
     may_overtake: bool
+    own_worker: Worker | None = None
+    """A sandbox's, which only takes a turn here."""
     express: bool = False
     seat: "asyncio.Future[Worker]" = field(default_factory=asyncio.Future)
 
@@ -52,16 +54,22 @@ class Scheduler:
         return len(self._busy)
 
     async def run(
-        self, job: Job, shelves: tuple[Shelf, ...], *, alone: bool, bulk: bool
+        self,
+        job: Job,
+        shelves: tuple[Shelf, ...],
+        *,
+        alone: bool,
+        bulk: bool,
+        on: Worker | None = None,
     ) -> tuple[Say, Any, float]:
         """The worker's answer, and when the job began. Raises `WorkerDied`."""
-        ticket = _Ticket(shelves[0], alone, may_overtake=not (alone or bulk))
+        ticket = _Ticket(shelves[0], alone, not (alone or bulk or on), own_worker=on)
         self._queue.append(ticket)
         while True:
             worker = await self._seat(ticket)
             began = self._loop.time()
             leashed = job._replace(leash_s=_LEASH_S) if ticket.express else job
-            kind, outcome = await self._run_on(worker, leashed, shelves)
+            kind, outcome = await self._run_on(worker, leashed, shelves, killable=on is None)
             if kind is not Say.TOO_SLOW:
                 return kind, outcome, began
             ticket = _Ticket(shelves[0], alone, may_overtake=False)
@@ -88,7 +96,7 @@ class Scheduler:
         return worker
 
     async def _run_on(
-        self, worker: Worker, job: Job, shelves: tuple[Shelf, ...]
+        self, worker: Worker, job: Job, shelves: tuple[Shelf, ...], *, killable: bool
     ) -> tuple[Say, Any]:
         reply = worker.run(job, shelves)
         timer = self._loop.call_later(self._settings.max_task_s * _TIME_LIMITS_A_JOB, worker.kill)
@@ -102,7 +110,7 @@ class Scheduler:
         try:
             return await asyncio.shield(reply)
         except asyncio.CancelledError:
-            if not reply.done():  # Most jobs end sooner than a new worker could start.
+            if killable and not reply.done():  # Most jobs end sooner than a new worker could start.
                 timer.cancel()
                 timer = self._loop.call_later(_GRACE_AFTER_CANCEL_S, worker.kill)
             raise
@@ -114,7 +122,7 @@ class Scheduler:
         else:
             self._regular -= 1
             self._alone = False
-        if worker.alive:
+        if worker.alive and not ticket.own_worker:
             self._idle.append(worker)
         self._dispatch()
 
@@ -150,7 +158,9 @@ class Scheduler:
     def _assign(self, ticket: _Ticket) -> None:
         self._idle = [worker for worker in self._idle if worker.alive]
         warm = (worker for worker in reversed(self._idle) if worker.has_reader(ticket.shelf))
-        if self._idle:
+        if ticket.own_worker:
+            worker = ticket.own_worker
+        elif self._idle:
             worker = next(warm, self._idle[-1])
             self._idle.remove(worker)
         else:

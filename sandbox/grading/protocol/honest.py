@@ -6,7 +6,7 @@ from functools import partial
 
 from dialects.base import Mode
 from dialects.errors import SqlError
-from dialects.results import Result
+from dialects.results import Plan, Result
 from dialects.scanning import first_word
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.by_comparison import compare_strictly
@@ -30,7 +30,7 @@ class Groundwork:
 
     comparison: Verdict
     gold: Result
-    costs: dict[tuple[str, ...], float | None] = field(default_factory=dict)
+    plans: dict[tuple[str, ...], list[Plan]] = field(default_factory=dict)
 
     @classmethod
     def lay(cls, task: Task, attempt: Attempt) -> "Groundwork":
@@ -46,8 +46,8 @@ class Groundwork:
         groundwork = cls(comparison, gold.result if gold else Result())
         for items in (task.issue_sql, task.pred_sql) if task.efficiency else ():
             attempt.lender.renew_time()
-            cost = partial(_cost, items, timeout_s=task.timeout_s)
-            groundwork.costs[items] = on_a_stage(attempt, Mode.STATEMENT, items, cost)
+            plan = partial(_plans, items, timeout_s=task.timeout_s)
+            groundwork.plans[items] = on_a_stage(attempt, Mode.STATEMENT, items, plan)
         attempt.lender.renew_time()
         return groundwork
 
@@ -94,12 +94,16 @@ class HonestHelpers(OfficialHelpers):
             return self._differ(Judgement(False, None, groundwork.comparison.message))
         # Costs from untouched copies hold only while no test has changed the data.
         as_it_was = self.stage.connection.change_token() == self._token_after_pred
-        known = groundwork.costs if as_it_was else {}
+        known = groundwork.plans if as_it_was else {}
         before, after = (
-            known[items] if items in known else _cost(items, self.stage, self.task.timeout_s)
+            known[items] if items in known else _plans(items, self.stage, self.task.timeout_s)
             for items in (tuple(old), tuple(new))
         )
-        return int(before is not None and after is not None and after < before)
+        self.note_plans(before, after)
+        costs = [[plan.cost for plan in plans] for plans in (before, after)]
+        if not all(side and None not in side for side in costs):
+            return 0
+        return int(sum(filter(None, costs[1])) < sum(filter(None, costs[0])))
 
     def _gold_sorts(self) -> bool:
         dialect = self.attempt.dialect
@@ -119,21 +123,21 @@ class HonestHelpers(OfficialHelpers):
         return next((each for each in reversed(results) if each.columns is not None), Result())
 
 
-def _cost(items: Sequence[str], stage: Stage, timeout_s: float) -> float | None:
-    """None if any of the work has no plan."""
-    attempt, costs = stage.attempt, []
+def _plans(items: Sequence[str], stage: Stage, timeout_s: float) -> list[Plan]:
+    """Empty if any of the work has no plan."""
+    attempt, plans = stage.attempt, []
     try:
         for sql in attempt.units(items, Mode.STATEMENT):
             with attempt.running("pred"):
                 if attempt.dialect.can_plan(sql):
-                    costs.append(stage.connection.plan(sql, timeout_s, default_settings=True).cost)
+                    plans.append(stage.connection.plan(sql, timeout_s, default_settings=True))
                 elif _only_prepares(sql, attempt):
                     stage.connection.run(sql, attempt.no_rows, Mode.STATEMENT, timeout_s)
                 else:
-                    return None
+                    return []
     except ScriptFailed:
-        return None
-    return sum(filter(None, costs)) if costs and None not in costs else None
+        return []
+    return plans
 
 
 def _only_prepares(sql: str, attempt: Attempt) -> bool:

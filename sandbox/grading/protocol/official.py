@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from dialects.base import Mode
 from dialects.errors import ConnectionLost, SqlError
-from dialects.results import Fetch, Result
+from dialects.results import Fetch, Plan, Result
 from sandbox.grading.compare import bird
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.stage import Stage
 from sandbox.grading.task import Task
+from sandbox.grading.verdict import ComparedPlan
 from sandbox.testcases import helpers
 from sandbox.testcases.names import text_helpers
 from sandbox.testcases.quirks import Quirks
@@ -20,6 +21,7 @@ from sandbox.testcases.runner import HelperFault
 
 T = TypeVar("T")
 
+_PLANS_SHOWN = 5
 _PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
 
 
@@ -31,6 +33,7 @@ class OfficialHelpers:
         self.gold_failed = False
         self.mismatch: Judgement | None = None
         """What the last `ex_base` that gave 0 saw."""
+        self.plans: list[ComparedPlan] = []
         self.task = task
         self.stage = stage
         self.quirks = quirks
@@ -101,7 +104,11 @@ class OfficialHelpers:
             raise HelperFault(error) from None
 
     def is_cheaper(self, old: list[str], new: list[str]) -> int:
-        return int(bool(old and new) and self._cost(old) > self._cost(new))
+        if not old or not new:
+            return 0
+        before, after = self._plans(old), self._plans(new)
+        self.note_plans(before, after)
+        return int(self._cost(after) < self._cost(before))
 
     def calling(self, call: Callable[[float], T], limit_s: float | None = None) -> T:
         """With the seconds that the statement, and the test around it, have left."""
@@ -136,23 +143,30 @@ class OfficialHelpers:
         self.mismatch = found
         return 0
 
-    def _cost(self, items: Sequence[str]) -> float:
-        total = 0.0
+    def note_plans(self, old: Sequence[Plan], new: Sequence[Plan]) -> None:
+        self.plans = [ComparedPlan("old", plan.cost, plan.root) for plan in old[:_PLANS_SHOWN]]
+        self.plans += [ComparedPlan("new", plan.cost, plan.root) for plan in new[:_PLANS_SHOWN]]
+
+    def _plans(self, items: Sequence[str]) -> list[Plan]:
+        found = []
         for sql in items:
             with suppress(SqlError):
-                if not sql.strip().upper().startswith(_PLANNED):
-                    self.result_of(sql)
+                if sql.strip().upper().startswith(_PLANNED):
+                    found += self._plan_item(sql)
                 else:
-                    total += self._item_cost(sql)
-        return total
+                    self.result_of(sql)
+        return found
 
-    def _item_cost(self, sql: str) -> float:
+    def _plan_item(self, sql: str) -> list[Plan]:
         connection, dialect = self.stage.connection, self.attempt.dialect
-        *leading, last = dialect.split(sql) or [sql]
-        if leading:  # EXPLAIN covers only the first; the rest run, and their result has no cost.
-            self.calling(lambda seconds: connection.plan(leading[0], seconds))
-            if dialect.runs_batches:
-                self.result_of(";\n".join(f"{each}\n" for each in [*leading[1:], last]))
-            return 0
-        plan = self.calling(lambda seconds: connection.plan(last, seconds))
-        return (dialect.benchmark_cost(plan) or 0) if dialect.has_plan_costs else 1
+        first, *rest = dialect.split(sql) or [sql]
+        plan = self.calling(lambda seconds: connection.plan(first, seconds))
+        if rest and dialect.runs_batches:  # They run, and the last one's rows are not a plan.
+            self.result_of("\n;".join(rest))
+        return [] if rest else [plan]
+
+    def _cost(self, plans: Sequence[Plan]) -> float:
+        dialect = self.attempt.dialect
+        if not dialect.has_plan_costs:
+            return len(plans)
+        return sum(dialect.benchmark_cost(plan) or 0 for plan in plans)

@@ -81,7 +81,8 @@ class Filter(BaseModel):
 
 EVERYTHING = Filter()
 PENDING = Filter(status=["pending"])
-NOT_PASSED = Filter(status=[status for status in get_args(Status) if status != "passed"])
+GRADED = list(get_args(Status))
+NOT_PASSED = Filter(status=[status for status in GRADED if status != "passed"])
 
 
 class Verdicts:

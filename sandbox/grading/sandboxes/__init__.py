@@ -1,0 +1,1 @@
+"""Private copies that keep their state from one call to the next."""
