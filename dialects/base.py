@@ -231,6 +231,10 @@ class Engine(ABC):
     def drop(self, copy: Copy) -> None:
         """End its connections and delete it, with its login."""
 
+    def size_of(self, copy: Copy) -> int | None:
+        """Its bytes on disk now. None if that is unknown, or if something else limits it."""
+        return None
+
     def kill(self, copy: Copy) -> None:  # noqa: B027 (optional: embedded engines have `abandon`)
         """End all that runs on the copy, in a way that no SQL can resist. The copy stays."""
 

@@ -89,6 +89,7 @@ class Settings(BaseSettings):
     max_batch_items: PositiveInt = 1000
     max_result_rows: PositiveInt = 1_000_000
     max_result_bytes: PositiveInt = 256 * MIB
+    max_copy_growth_bytes: PositiveInt = 2048 * MIB
     max_task_s: PositiveFloat = 300
     max_test_bytes: PositiveInt = 512 * MIB
 

@@ -40,7 +40,7 @@ class DuckDB(Dialect):
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from dialects.duckdb.ddl import DuckDBDialect
 
-        return DuckDBDialect(paramstyle="named")
+        return DuckDBDialect(paramstyle="named")  # type: ignore[no-untyped-call]
 
     def check_driver(self) -> None:
         from importlib.util import find_spec

@@ -29,6 +29,7 @@ from dialects.results import (
     converted,
 )
 from dialects.scanning import Statement, first_word
+from dialects.sqlite.script import split
 from dialects.values import Row
 
 _SELECT = duckdb.StatementType.SELECT
@@ -103,7 +104,7 @@ class DuckDBSession(FileSession):
     def _execute(self, statement: Any, fetch: Fetch, parameters: Any, mode: Mode) -> Result:
         with _translating():
             if statement.type == _SELECT and not parameters:
-                return self._select(statement, fetch)
+                return self._select(statement.query, fetch)
             if statement.type == duckdb.StatementType.TRANSACTION:
                 begins = first_word(statement.query, SYNTAX) in ("BEGIN", "START")
                 if mode is not Mode.STATEMENT and begins == self._in_transaction:
@@ -118,13 +119,14 @@ class DuckDBSession(FileSession):
             columns = tuple(Column(about[0], type_name(about[1])) for about in cursor.description)
             return _result(cursor, columns, fetch, CONVERTERS)
 
-    def _select(self, statement: Any, fetch: Fetch) -> Result:
-        relation = self._connection.sql(statement)
+    def _select(self, sql: str, fetch: Fetch) -> Result:
+        relation = self._connection.sql(sql)  # which binds it, and runs nothing
         columns = tuple(map(Column, relation.columns, map(type_name, relation.types)))
         if any(column.type in PARSERS for column in columns):
             casts = ("::VARCHAR" if column.type in PARSERS else "" for column in columns)
-            relation = relation.project(", ".join(f"#{n}{cast}" for n, cast in enumerate(casts, 1)))
-        return _result(relation, columns, fetch, CONVERTERS | PARSERS)
+            cells = ", ".join(f"#{n}{cast}" for n, cast in enumerate(casts, 1))
+            sql = f"SELECT {cells} FROM (\n{split(sql, SYNTAX)[0]}\n)"
+        return _result(self._connection.execute(sql), columns, fetch, CONVERTERS | PARSERS)
 
     def _query(self, sql: str) -> list[Row]:
         with _translating():

@@ -45,7 +45,7 @@ class Blueprint:
         return [each.name.lower() for each in self.definitions if each.kind in suspect]
 
     def reached_from(self, words: set[str]) -> set[str]:
-        """The tables that a write naming `words` can reach, by views, routines, triggers or keys."""
+        """The tables that a write naming `words` reaches by views, routines, triggers or keys."""
         texts = [(each.table or each.name, words_in(each.ddl)) for each in self.definitions]
         for table in self.tables:
             texts += [(parent, words_in(table.name)) for parent in _CASCADE.findall(table.ddl)]

@@ -32,7 +32,7 @@ class MySQLEngine(Engine):
         self._folder = host.folder / "templates"
         shutil.rmtree(self._folder / "drafts", ignore_errors=True)
         (self._folder / "drafts").mkdir(mode=0o700, parents=True)
-        # One for the readers, one for each task or sandbox, and one for a request that overtakes them.
+        # One for the readers, one for each task or sandbox, and one for a request that overtakes.
         count = host.options.parallel_tasks + 2 if host.starts_servers else 1
         self._slots = [Slot(host, number) for number in range(count)]
         self._instances: list[Instance] = []
@@ -147,6 +147,10 @@ class MySQLEngine(Engine):
             if self._lent.pop(copy.name, None):
                 self._release(instance, copy.access)
         self._trim()
+
+    def size_of(self, copy: Copy) -> int | None:
+        instance = self._lent.get(copy.name)
+        return instance.size() if instance else None
 
     def kill(self, copy: Copy) -> None:
         if copy.address and (instance := self._lent.get(copy.name)):

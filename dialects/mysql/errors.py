@@ -1,5 +1,7 @@
 """Sorts MySQL's errors into kinds, by number."""
 
+from typing import Any, cast
+
 import pymysql
 
 from dialects.errors import ConnectionLost, ErrorKind, SqlError
@@ -22,7 +24,7 @@ _CLIENT_ERRORS = range(2000, 3000)
 
 
 def translate(error: Exception) -> SqlError | ConnectionLost:
-    number, message = (*error.args, None, None)[:2]
+    number, message = cast(tuple[Any, Any], (*error.args, None, None)[:2])
     if isinstance(error, pymysql.ProgrammingError) and isinstance(number, str):
         return SqlError("syntax", number)  # the driver's own, about parameters
     known = isinstance(error, pymysql.Error) and isinstance(number, int) and number > 0

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from dialects.base import Template
@@ -14,7 +14,7 @@ from dialects.mysql.blueprint import load_blueprint
 from dialects.mysql.link import Link
 from dialects.mysql.script import quote
 from dialects.mysql.slots import Slot
-from dialects.mysql.snapshots import Snapshot
+from dialects.mysql.snapshots import Snapshot, file_name
 from dialects.mysql.usage import Usage
 
 
@@ -57,6 +57,18 @@ class Instance:
             self.slot.run(f"GRANT ALL ON *.* TO {self.owner} WITH GRANT OPTION")
         self._pristine = False
         return self.slot.log_in(self.owner, self.name)
+
+    def size(self) -> int | None:
+        """Only its folder shows a table that is still being created."""
+        tools, folder = self.slot.server.tools, file_name(self.name)
+        if tools and folder:
+            with suppress(ToolError, ValueError, IndexError):  # a file went while it was counted
+                return 1024 * int(
+                    b"".join(tools.run(["du", "-sk", str(tools.data / folder)])).split()[0]
+                )
+        files = "SELECT SUM(file_size) FROM information_schema.innodb_tablespaces"
+        [(size,)] = self.slot.run(f"{files} WHERE SUBSTRING_INDEX(name, '/', 1) = %s", self.name)
+        return None if size is None else int(size)
 
     def reset(self, usage: Usage | None) -> None:
         self.slot.end_connections(self.owner)

@@ -75,7 +75,7 @@ class Link:
             )
         except (*_FAILURES, TypeError) as error:
             raise ConnectionLost(str(error)) from None
-        self._socket: socket.socket = self._connection._sock
+        self._socket: socket.socket = vars(self._connection)["_sock"]
 
     @property
     def in_transaction(self) -> bool:

@@ -36,7 +36,7 @@ class PostgreSQL(Dialect):
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect
 
-        return PGDialect(paramstyle="named")
+        return PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
 
     def check_driver(self) -> None:
         try:

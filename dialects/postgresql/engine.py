@@ -117,6 +117,9 @@ class PostgreSQLEngine(Engine):
         with suppress(EngineUnavailable):  # two drops may race for it
             self._admin.run(f"ALTER ROLE {self._owner} RESET ALL")  # any task can set these
 
+    def size_of(self, copy: Copy) -> int | None:
+        return int(self._admin.run(f"SELECT pg_database_size('{copy.name}')")[0][0])
+
     def kill(self, copy: Copy) -> None:
         self._end_connections(copy.name)
 

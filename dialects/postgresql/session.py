@@ -19,8 +19,11 @@ _REFUSED_A_READER = ("25006", "42501")  # read-only transaction; no privilege
 _READ_TAGS = (b"SELECT", b"EXPLAIN")
 _READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
 # What these change shows neither in a transaction id nor in pg_settings.
-_QUIET_CHANGE = re.compile("set_config|nextval|setseed|advisory|_to_xml", re.I)
-_SETTINGS = """SELECT current_user::text, pg_catalog.array_agg(name || setting)::text
+_QUIET_CHANGE = re.compile(
+    "set_config|nextval|setseed|advisory|_to_xml|ts_stat|ts_rewrite|u&", re.I
+)
+_SETTINGS = """SELECT current_user::text, pg_catalog.array_agg(name || setting)::text,
+    (SELECT pg_catalog.sum(last_value) FROM pg_catalog.pg_sequences)
     FROM pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_'"""
 _OWN_NAMES = "RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL row_security = off"
 
@@ -32,6 +35,8 @@ class PostgreSQLSession(Session):
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
         self._wire = Wire(copy.address, copy.details["options"])
         self._changes = 0
+        self._settings: Hashable = None
+        """As they were last read, if nothing has run since."""
         self._clean = True
         self._owes_rollback = False
 
@@ -71,11 +76,13 @@ class PostgreSQLSession(Session):
         return reply.checked()
 
     def _run_on_own_copy(self, sql: str, fetch: Fetch, mode: Mode, *, reads: bool) -> Result:
-        wire = self._wire
+        wire, self._settings = self._wire, None
         if reads and mode is not Mode.CURSOR and not wire.in_transaction:
             reply = wire.send_watched(sql, fetch)
             if not isinstance(reply.error, NeedsSimpleProtocol):
-                self._changes += bool(reply.wrote or _QUIET_CHANGE.search(sql))
+                # One that failed was never asked whether it wrote, unless it could not even start.
+                ran_and_failed = reply.error and not (reply.error.code or "").startswith("42")
+                self._changes += bool(reply.wrote or ran_and_failed or _QUIET_CHANGE.search(sql))
                 return reply.checked()
         self._changes += 1
         if mode is not Mode.STATEMENT and not wire.in_transaction:
@@ -93,7 +100,7 @@ class PostgreSQLSession(Session):
         if unnamed:
             with suppress(SqlError):
                 sql = f"SELECT oid::text, typname FROM pg_type WHERE oid IN ({', '.join(unnamed)})"
-                names = dict(self._inspect(sql).rows)
+                names = {row[0]: row[1] for row in self._inspect(sql).rows}
                 columns = result.columns or ()
                 result.columns = tuple(Column(name, names.get(oid, oid)) for name, oid in columns)
         return result
@@ -131,10 +138,12 @@ class PostgreSQLSession(Session):
         return self._wire.in_transaction
 
     def change_token(self) -> Hashable:
-        try:
-            return self._changes, *self._undone("", _SETTINGS, EVERYTHING).checked().rows
-        except SqlError:
-            return object()
+        if self._settings is None:
+            try:
+                self._settings = tuple(self._undone("", _SETTINGS, EVERYTHING).checked().rows)
+            except SqlError:
+                return object()
+        return self._changes, self._settings
 
     def catalog(self) -> Catalog:
         return read_catalog(lambda sql: self._inspect(sql).rows)

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import Any
 
 import psycopg
+from psycopg import abc
 from psycopg.adapt import Transformer
 from psycopg.pq import ConnStatus, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
@@ -50,7 +52,7 @@ class Reply:
 
 class Wire:
     def __init__(self, address: Address, options: str) -> None:
-        arguments = connection_arguments(address) | {"options": options}
+        arguments: dict[str, Any] = {**connection_arguments(address), "options": options}
         try:
             self._connection = psycopg.connect(**arguments, autocommit=True, context=ADAPTERS)
         except psycopg.Error as error:
@@ -234,7 +236,9 @@ class Wire:
 class _Rows:
     """One result set, as its chunks arrive."""
 
-    def __init__(self, first: PGresult, fetch: Fetch, values: Transformer, encoding: str) -> None:
+    def __init__(
+        self, first: PGresult, fetch: Fetch, values: abc.Transformer, encoding: str
+    ) -> None:
         self.error: SqlError | None = None
         self.unwanted_chunks = 0
         self._values = values

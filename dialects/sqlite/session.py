@@ -86,7 +86,7 @@ class SQLiteSession(FileSession):
         # Left to itself, sqlite3 begins a transaction before each write. Setting the level to
         # None commits, so it is set only when that can do no harm.
         if mode is Mode.CURSOR:
-            connection.isolation_level = ""
+            connection.isolation_level = "DEFERRED"
         elif not connection.in_transaction:
             connection.isolation_level = None
         with closing(connection.execute(sql, parameters or ())) as cursor:
@@ -97,7 +97,7 @@ class SQLiteSession(FileSession):
         connection = self._connection
         if connection.in_transaction:
             connection.execute("PRAGMA synchronous = OFF")  # which fails, there as here
-        connection.isolation_level = ""
+        connection.isolation_level = "DEFERRED"
         try:
             with closing(connection.execute(sql, parameters or ())) as cursor:
                 if not sql.lstrip()[:6].lower().startswith(("select", "with")):
@@ -191,7 +191,7 @@ class SQLiteSession(FileSession):
     @_translating
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        self._connection.isolation_level = ""
+        self._connection.isolation_level = "DEFERRED"
         if _PLAIN_TYPES.issuperset(map(type, chain.from_iterable(rows))):
             with suppress(OverflowError), self._connection:
                 self._connection.executemany(sql, rows)
@@ -221,4 +221,4 @@ class SQLiteSession(FileSession):
 
 def _size_of(rows: Sequence[Row]) -> int:
     """Close to `RowBuffer`'s own count, and several times faster."""
-    return len(marshal.dumps(rows, 2)) + 4 * len(rows) * len(rows[0]) if rows else 0
+    return len(marshal.dumps(list(rows), 2)) + 4 * len(rows) * len(rows[0]) if rows else 0

@@ -117,7 +117,7 @@ def _note_missing(task_set: TaskSet, name: str, file: int, attempts: int, if_non
     if not given:
         raise BadFile(f"{name}: {if_none}")
     if missing:
-        count = counted(missing.count, "task")
+        tasks = counted(missing.count, "task")
         task_set.notes.append(
-            f"{name}: an answer is missing, and scores 0, for {count}: {missing}."
+            f"{name}: an answer is missing, and scores 0, for {tasks}: {missing}."
         )

@@ -104,7 +104,7 @@ class _Finder:
     def _inside(self, source: exp.Table | Scope, name: str) -> set[str]:
         if isinstance(source, exp.Table):
             return {f"{source.name}.{name}"}
-        if branches := source.union_scopes:
+        if branches := source.set_operation_scopes:
             return set().union(*(self._inside(branch, name) for branch in branches))
         items = getattr(source.expression, "selects", ())
         for item, output in zip(items, _output_names(source), strict=False):

@@ -1,4 +1,4 @@
-"""BEAVER's subtask scores: the tables, join keys and columns of an answer against the annotations."""
+"""BEAVER's subtask scores: an answer's tables, join keys and columns against the annotations."""
 
 from collections.abc import Iterator, Sequence, Set
 from typing import Any

@@ -95,7 +95,7 @@ class TaskSet:
         self._db.execute("UPDATE tasks SET kept = 0 WHERE dialect != ?", (dialect,))
 
     def keep_sample(self, size: int, seed: int) -> None:
-        """Hide all but `size` tasks, in proportion by dialect, difficulty or category, and database.
+        """Keep `size` tasks, in proportion by dialect, difficulty or category, and database.
 
         The tasks are lined up by stratum, shuffled within each, and picked at even steps.
         """

@@ -133,17 +133,15 @@ class Attempt:
             with self.running("preprocess", index):
                 connection.run(sql, self.no_rows, mode, self.request.timeout_s)
 
-    def clean_up(self, connection: Connection, mode: Mode = Mode.STATEMENT) -> None:
-        if not self.request.clean_up_sql:
-            return
+    def clean_up(self, connection: Connection, mode: Mode = Mode.STATEMENT) -> SqlError | None:
+        mode = mode if mode is Mode.STATEMENT else Mode.ITEM
         try:
-            connection.end_transaction(self.request.timeout_s, commit=False)
-            mode = mode if mode is Mode.STATEMENT else Mode.ITEM
+            if self.request.clean_up_sql:
+                connection.end_transaction(self.request.timeout_s, commit=False)
             for sql in self.units(self.request.clean_up_sql, mode):
                 connection.run(sql, self.no_rows, mode, self.request.timeout_s)
-        except SqlError:
+        except (SqlError, ConnectionLost) as error:
+            failure = error if isinstance(error, SqlError) else self.blame(error)
             self.warn("cleanup_failed")
-        except ConnectionLost:
-            if not self.last:
-                raise
-            self.warn("cleanup_failed")
+            return failure
+        return None

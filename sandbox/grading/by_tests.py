@@ -70,12 +70,12 @@ def _grade_officially(task: Task, attempt: Attempt, quirks: Quirks) -> Verdict:
         try:
             rows = _predict(helpers)
         except ScriptFailed:
-            attempt.clean_up(stage.connection, Mode.ITEM)
+            stage.clean_up()
             raise
         sighting = checks.sight(stage) if watch_gold else None
         trial = _run_tests(helpers, rows)
         trial.sighting = sighting
-        attempt.clean_up(stage.connection, Mode.ITEM)
+        stage.clean_up()
         return trial
 
     expected = [*task.pred_sql, *task.gold_sql, *task.clean_up_sql]
@@ -123,7 +123,7 @@ def _try_honestly(task: Task, attempt: Attempt, quirks: Quirks) -> _Trial:
             helpers.note_prediction(result)
             rows = helpers.rows_of(result)
         trial = _run_tests(helpers, rows)
-        attempt.clean_up(stage.connection)
+        stage.clean_up()
         return trial
 
     return on_a_stage(attempt, Mode.STATEMENT, [*statements, *task.clean_up_sql], work)
@@ -169,7 +169,6 @@ def _default_test(helpers: OfficialHelpers) -> TestOutcome:
         names["remove_round"](names["remove_distinct"](names["remove_comments"](items)))
         for items in (task.pred_sql, task.gold_sql)
     )
-    helpers.gold_failed |= not gold
     try:
         passed = helpers.ex_base(pred, gold, bool(task.conditions.get("order")), as_dict=False)
     except HelperFault as fault:

@@ -27,6 +27,7 @@ class Say(IntEnum):
     BORROW = auto()
     GIVE_BACK = auto()
     KILL = auto()
+    WHY_LOST = auto()
     DONE = auto()
     BLAMED = auto()
     """As DONE, but the SQL was blamed for a lost connection."""

@@ -82,7 +82,7 @@ class Sides:
                 raise ScriptFailed.of("pred", None, SqlError("no_sql", "there is no SQL in it"))
             side = self.play(stage, "pred")
         except ScriptFailed:
-            self.attempt.clean_up(stage.connection, self.mode)
+            stage.clean_up()
             raise
-        self.attempt.clean_up(stage.connection, self.mode)
+        stage.clean_up()
         return side

@@ -1,16 +1,17 @@
 """A borrowed copy on which the task's `preprocess_sql` has run."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from dialects.base import Access, Mode, Template
-from dialects.errors import SqlError
+from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Catalog, Fetch, Result, size_of
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.memory import Memory
 from sandbox.grading.verdict import Phase
-from sandbox.grading.volatility import Volatility
+from sandbox.grading.volatility import Volatility, may_vary
 from sandbox.pool.connection import Connection
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ _TEMPLATES_REMEMBERED = 512
 _WORTH_A_CHECK_S = 0.001
 """On a private copy it costs a query to learn that nothing has changed."""
 _PYTHON_OVERHEAD = 4
+_SET_UP_WARNINGS = ("preprocess_failed", "needs_privilege")
 
 
 class _Remembered(NamedTuple):
@@ -27,6 +29,7 @@ class _Remembered(NamedTuple):
 
 
 _catalogs: Memory[tuple[Catalog, Volatility]] = Memory()
+_clean_ups: Memory[bool] = Memory()
 _reads: Memory[_Remembered] = Memory()
 
 
@@ -50,18 +53,39 @@ class Stage:
         self.connection = connection
         self.mode = mode
         self._volatility = volatility
-        self._token: Hashable = None
         self._changed = False
-
-    def mark(self) -> None:
-        """Set-up has ended."""
-        with self.attempt.running("preprocess"):
-            self._token = self.connection.change_token()
+        self._all_repeat = True
+        try:
+            self._token = connection.change_token()
+        except SqlError as error:
+            raise ScriptFailed.of("preprocess", None, error) from None
 
     def changed(self) -> bool:
         """False only if no data, schema or setting has changed since set-up."""
         self._changed = self._changed or self.connection.change_token() != self._token
         return self._changed
+
+    def can_serve_another(self) -> bool:
+        try:
+            return bool(self._volatility) and self._all_repeat and not self.changed()
+        except (SqlError, ConnectionLost):
+            return False
+
+    def clean_up(self) -> None:
+        """On an unchanged copy its outcome is known after the first time, which spares the copy."""
+        attempt, request = self.attempt, self.attempt.request
+        if not request.clean_up_sql:
+            return
+        key = attempt.lender.template.key, request.preprocess_sql, self.mode, request.clean_up_sql
+        unchanged = self.can_serve_another() and not any(map(may_vary, request.clean_up_sql))
+        if unchanged and (failed := _clean_ups.get(key)) is not None:
+            if failed:
+                attempt.warn("cleanup_failed")
+            return
+        error = attempt.clean_up(self.connection, self.mode)
+        if unchanged and (error is None or (error.code and error.kind != "timeout")):
+            size = 512 + sum(map(len, (*request.preprocess_sql, *request.clean_up_sql)))
+            _clean_ups.put(key, error is not None, attempt.settings.cache_bytes // 8, size)
 
     def stop_remembering(self) -> None:
         self._volatility = None
@@ -74,10 +98,12 @@ class Stage:
         known = _reads.get(key)
         if known and 2 * known.seconds < timeout_s and not self.changed():
             return known.result
+        on_reader = self.connection.copy.access is Access.READER
+        self._all_repeat = self._all_repeat and (on_reader or volatility.repeats(sql))
         started = time.perf_counter()
         result = self.connection.run(sql, fetch, self.mode, timeout_s)
         seconds = time.perf_counter() - started
-        worthwhile = self.connection.copy.access is Access.READER or seconds > _WORTH_A_CHECK_S
+        worthwhile = on_reader or seconds > _WORTH_A_CHECK_S
         if worthwhile and result.columns and volatility.repeats(sql) and not self.changed():
             size = len(sql) + sum(map(len, key[1])) + _size_of(result)
             _reads.put(key, _Remembered(result, seconds), attempt.settings.cache_bytes, size)
@@ -107,7 +133,10 @@ def on_a_stage(
     remember: bool = True,
     set_up: Callable[[Connection], None] | None = None,
 ) -> T:
-    """As `Attempt.on_a_copy`, after `preprocess_sql`. Raises `ScriptFailed` if that fails."""
+    """As `Attempt.on_a_copy`, after `preprocess_sql`. Raises `ScriptFailed` if that fails.
+
+    A copy that `work` leaves as set-up left it serves the next answer to the same task.
+    """
     request = attempt.request
     volatility = None
     if remember and attempt.settings.cache_bytes and not request.privileged:
@@ -118,16 +147,27 @@ def on_a_stage(
         if volatility and not volatility.repeats_after(request.preprocess_sql):
             volatility = None
 
-    def prepared(connection: Connection) -> T:
-        if set_up:
-            set_up(connection)
-        else:
-            attempt.set_up(connection, mode)
-        stage = Stage(attempt, connection, mode, volatility)
-        stage.mark()
-        return work(stage)
+    prepare = set_up or partial(attempt.set_up, mode=mode)
+    writes = not all(map(attempt.dialect.looks_like_read, request.preprocess_sql))
+    if volatility and writes and all(map(volatility.repeats, expected)):
+        key = request.preprocess_sql, request.timeout_s, mode, set_up is None
+        with attempt.lender.borrow_prepared(key) as prepared:
+            if prepared.note is None:
+                prepare(prepared.connection)
+                prepared.note = [code for code in attempt.warnings if code in _SET_UP_WARNINGS]
+            for code in prepared.note:
+                attempt.warn(code)
+            stage = Stage(attempt, prepared.connection, mode, volatility)
+            try:
+                return work(stage)
+            finally:
+                prepared.keep = not prepared.connection.sessions_lost and stage.can_serve_another()
 
-    return attempt.on_a_copy(prepared, expected=[*request.preprocess_sql, *expected])
+    def prepare_and_work(connection: Connection) -> T:
+        prepare(connection)
+        return work(Stage(attempt, connection, mode, volatility))
+
+    return attempt.on_a_copy(prepare_and_work, expected=[*request.preprocess_sql, *expected])
 
 
 def _size_of(result: Result) -> int:

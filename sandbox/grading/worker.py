@@ -51,6 +51,10 @@ class _Front:
     def kill(self, copy: Copy) -> None:
         self.say(Say.KILL, copy.name)
 
+    def outgrew_its_copy(self) -> bool:
+        self.say(Say.WHY_LOST)
+        return bool(self.listen())
+
 
 def main(descriptor: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # The front process drains, and then ends us.
@@ -71,9 +75,10 @@ def main(descriptor: int) -> None:
 def _run(job: Job, holdings: Holdings, settings: Settings) -> tuple[Say, Any]:
     clock = holdings.clock = Clock(settings.max_task_s, job.leash_s)
     lender, *gold = [TemplateLender(holdings, *template) for template in job.templates]
-    if job.last:  # A reader that died while it was idle must not be blamed on this task.
+    if job.last:  # A copy that died while it was idle must not be blamed on this task.
         for template, _ in job.templates:
             holdings.drop_reader(template)
+            holdings.drop_prepared(template)
     attempt = Attempt(job.request, lender, settings, job.last, gold[0] if gold else None)
     try:
         outcome = job.function(job.request, attempt)

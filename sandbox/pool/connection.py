@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session, Template
@@ -17,6 +18,17 @@ T = TypeVar("T")
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
 
+@dataclass
+class Prepared:
+    """A private copy that a worker may keep from one task to the next."""
+
+    connection: "Connection"
+    key: Hashable
+    note: Any = None
+    """The borrower's record of its set-up; None on a new copy."""
+    keep: bool = False
+
+
 class Lender(Protocol):
     """Lends copies of one task's template."""
 
@@ -28,6 +40,9 @@ class Lender(Protocol):
 
     def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
         """A pristine copy. Where the engine has no readers, a private one stands in."""
+
+    def borrow_prepared(self, key: Hashable) -> AbstractContextManager[Prepared]:
+        """The copy that was kept under `key`, or else a new private one."""
 
     def keep(self, access: Access) -> "Connection":
         """As `borrow`, but it outlasts the job, until `give_back`."""
@@ -55,12 +70,14 @@ class Connection:
         kill: Callable[[Copy], None],
         watchdog: Watchdog,
         seconds_left: Callable[[], float],
+        outgrown: Callable[[], bool] = lambda: False,
     ) -> None:
         self.copy = copy
         self.sessions_lost = 0
         self._used_a_cursor = False
         self._connect = connect
         self._kill = kill
+        self._outgrown = outgrown
         self._watchdog = watchdog
         self._seconds_left = seconds_left
         self._session: Session | None = connect(copy)
@@ -159,6 +176,8 @@ class Connection:
             if measures_taken > 1 or isinstance(error, ConnectionLost):
                 self._lose_session()
             if not measures_taken:
+                if isinstance(error, ConnectionLost) and self._outgrown():
+                    raise SqlError("limit", "it added more to its copy than a task may") from None
                 raise
         else:
             if measures_taken > 1:

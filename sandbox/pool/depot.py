@@ -80,7 +80,7 @@ class Depot:
             self._in_background(self._drop(shelf, loan.copy))
 
     def job_ended(self, loan: Loan) -> None:
-        if loan.wanted_back or loan.shelf.retired:
+        if (loan.wanted_back or loan.shelf.retired) and not loan.borrower.pinned:
             self._recall(loan)
 
     def kill(self, loan: Loan) -> None:
@@ -123,6 +123,20 @@ class Depot:
                 self._drop_idle([shelf])
             await self._change.wait()
         return shelf.retired
+
+    async def stop_overgrown(self) -> None:
+        """End the statement of any task that has added too much to its copy."""
+        for loan in list(self._loans):
+            if loan.copy.access is Access.READER or loan.shelf not in loan.borrower.working_on:
+                continue
+            with suppress(ConnectionLost, EngineUnavailable):  # it may have been dropped meanwhile
+                size = await self.in_thread(loan.engine.size_of, loan.copy)
+                if size is not None and loan in self._loans:
+                    loan.first_size = loan.first_size or size
+                    if size - loan.first_size > self._settings.max_copy_growth_bytes:
+                        loan.borrower.outgrew_its_copy = True
+                        loan.first_size = size
+                        self.kill(loan)
 
     def drop_stale_spares(self) -> None:
         if not self.engine.recycles:
@@ -182,7 +196,10 @@ class Depot:
 
     def _make_room(self, borrower: Borrower, wanted: Shelf) -> None:
         """Drop one idle copy, unless a busy one will soon come back anyway."""
-        lent = any(loan.copy.access is Access.PRIVATE for loan in self._loans)
+        lent = any(
+            loan.copy.access is Access.PRIVATE and loan.shelf in loan.borrower.working_on
+            for loan in self._loans
+        )
         if self._chores or (lent and self.copies < self._settings.max_copies):
             return
         # A copy of the same database is the likeliest to be in the way; else the longest unused.
@@ -194,21 +211,23 @@ class Depot:
             if shelf.spares:
                 self._in_background(self._drop(shelf, shelf.spares.pop()))
                 return
-            if idle := self._idle_readers(shelf, even_of=borrower):
+            if idle := self._idle_loans(shelf, even_of=borrower):
                 self._recall(idle[0])
                 return
-            busy = [loan for loan in self._loans if loan.shelf is shelf]
+            busy = [
+                loan for loan in self._loans if loan.shelf is shelf and not loan.borrower.pinned
+            ]
             if busy and shelf.template.db_id == db_id:
                 for loan in busy:
                     loan.wanted_back = True
                 return
 
-    def _idle_readers(self, shelf: Shelf, even_of: Borrower | None = None) -> list[Loan]:
+    def _idle_loans(self, shelf: Shelf, even_of: Borrower | None = None) -> list[Loan]:
         return [
             loan
             for loan in self._loans
             if loan.shelf is shelf
-            and loan.copy.access is Access.READER
+            and not loan.borrower.pinned
             and (loan.borrower is even_of or shelf not in loan.borrower.working_on)
         ]
 
@@ -219,7 +238,7 @@ class Depot:
     def _drop_idle(self, shelves: list[Shelf]) -> None:
         for shelf in shelves:
             self._drop_spares(shelf)
-            for loan in self._idle_readers(shelf):
+            for loan in self._idle_loans(shelf):
                 self._recall(loan)
 
     def _drop_spares(self, shelf: Shelf) -> None:

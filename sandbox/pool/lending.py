@@ -1,20 +1,21 @@
-"""The worker's side of the pool: it asks the front process for copies, and keeps its readers."""
+"""The worker's side of the pool: it asks the front process for copies, and keeps some."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Protocol
 
 import dialects
 from dialects.base import Access, Copy, Session, Template
 from dialects.errors import ConnectionLost, SqlError
-from sandbox.pool.connection import Connection
+from sandbox.pool.connection import Connection, Prepared
 from sandbox.pool.watchdog import Watchdog
 from sandbox.runtimes.embedded import connect_confined
 from sandbox.settings import Settings
 
 _READERS_KEPT = 16
+_PREPARED_KEPT = 4
 _ROLLBACK_S = 10
 
 
@@ -27,6 +28,9 @@ class Counter(Protocol):
     def give_back(self, copy: Copy, usage: Any) -> None: ...
 
     def kill(self, copy: Copy) -> None: ...
+
+    def outgrew_its_copy(self) -> bool:
+        """Whether that is why a connection was just lost."""
 
 
 class Clock:
@@ -66,15 +70,39 @@ class Holdings:
         self._settings = settings
         self._watchdog = Watchdog()
         self._readers: dict[Template, Connection] = {}
+        self._prepared: dict[Template, Prepared] = {}
 
     def forget(self, recalled: list[str]) -> None:
         for template, reader in list(self._readers.items()) if recalled else ():
             if reader.copy.name in recalled:
                 self._readers.pop(template).close()
+        for template, prepared in list(self._prepared.items()) if recalled else ():
+            if prepared.connection.copy.name in recalled:
+                self._prepared.pop(template).connection.close()
 
     def drop_reader(self, template: Template) -> None:
         if reader := self._readers.pop(template, None):
             self.release(reader)
+
+    def drop_prepared(self, template: Template) -> None:
+        if prepared := self._prepared.pop(template, None):
+            self.release(prepared.connection)
+
+    @contextmanager
+    def borrow_prepared(self, template: Template, key: Hashable) -> Iterator[Prepared]:
+        is_kept = template in self._prepared and self._prepared[template].key == key
+        prepared = self._prepared.pop(template) if is_kept else None
+        prepared = prepared or Prepared(self.open(template, Access.PRIVATE), key)
+        prepared.keep = False
+        try:
+            yield prepared
+        finally:
+            if prepared.keep:
+                self._prepared[template] = prepared
+                if len(self._prepared) > _PREPARED_KEPT:
+                    self.drop_prepared(next(iter(self._prepared)))
+            else:
+                self.release(prepared.connection)
 
     @contextmanager
     def borrow(self, template: Template, access: Access) -> Iterator[Connection]:
@@ -91,6 +119,8 @@ class Holdings:
                 self.release(connection)
 
     def open(self, template: Template, access: Access) -> Connection:
+        if access is Access.PRIVATE:  # Some engines have little room for copies of one database.
+            self.drop_prepared(template)
         with self.clock.paused():
             copy, recalled = self._counter.borrow(template, access)
             self.forget(recalled)
@@ -101,6 +131,7 @@ class Holdings:
                     self._counter.kill,
                     self._watchdog,
                     lambda: self.clock.seconds_left(),
+                    self._counter.outgrew_its_copy,
                 )
             except BaseException:
                 self._counter.give_back(copy, None)
@@ -134,6 +165,9 @@ class TemplateLender:
         if access is Access.READER and not self._offers_reader:
             access = Access.PRIVATE
         return self._holdings.borrow(self.template, access)
+
+    def borrow_prepared(self, key: Hashable) -> AbstractContextManager[Prepared]:
+        return self._holdings.borrow_prepared(self.template, key)
 
     def keep(self, access: Access) -> Connection:
         return self._holdings.open(self.template, access)

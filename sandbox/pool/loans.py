@@ -37,12 +37,15 @@ class Shelf:
 
 @dataclass(eq=False)
 class Borrower:
-    """A worker. It keeps its readers between tasks, until they are recalled."""
+    """A worker. It keeps readers and prepared copies between tasks, until they are recalled."""
 
+    pinned: bool = False
+    """A sandbox's, whose copy is never recalled."""
     loans: dict[str, "Loan"] = field(default_factory=dict)
+    outgrew_its_copy: bool = False
     working_on: tuple[Shelf, ...] = ()
     recalled: list[str] = field(default_factory=list)
-    """Readers that have been dropped, which it must hear of before it borrows or works again."""
+    """Copies that have been dropped, which it must hear of before it borrows or works again."""
 
     def take_recalled(self) -> list[str]:
         recalled, self.recalled = self.recalled, []
@@ -57,5 +60,7 @@ class Loan:
     engine: Engine
     generation: int
     throwaway: RuntimeHost | None = None
+    first_size: int | None = None
+    """When it was first measured, a moment after it was lent."""
     wanted_back: bool = False
     """A reader that is in another copy's way."""

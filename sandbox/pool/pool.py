@@ -27,7 +27,7 @@ T = TypeVar("T")
 _RECHECK_S = 1
 """How long a source may be taken for unchanged."""
 _FAILURE_MEMORY_S = 10
-_TIDY_EVERY_S = 20
+_TIDY_EVERY_S = 1
 
 _log = logging.getLogger(__name__)
 
@@ -249,5 +249,6 @@ class Pool:
             await asyncio.sleep(_TIDY_EVERY_S)
             now = time.monotonic()
             self._failures = {key: each for key, each in self._failures.items() if each[0] > now}
-            for depot in self.depots.values():
+            for depot in list(self.depots.values()):
                 depot.drop_stale_spares()
+                await depot.stop_overgrown()

@@ -48,7 +48,7 @@ def connect_confined(copy: Copy, settings: Settings) -> Session:
         child = _fork_server(name).spawn(
             memory_bytes=memory_bytes,
             folder=copy.path.parent,
-            file_bytes=_largest_file(copy, memory_bytes),
+            file_bytes=_largest_file(copy, settings.max_copy_growth_bytes),
         )
     except (CannotStart, OSError) as error:
         raise ConnectionLost(f"cannot open {copy.template.db_id}: {error}") from None
@@ -65,7 +65,6 @@ def _fork_server(dialect: str) -> ForkServer:
 
 
 def _largest_file(copy: Copy, allowance: int) -> int | None:
-    """A task may add to its copy as much as it may hold in memory, so it cannot fill the disk."""
     assert copy.path is not None
     if copy.details.get("loading"):
         return None

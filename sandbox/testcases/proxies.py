@@ -36,9 +36,11 @@ def driver_error(error: SqlError, quirks: Quirks) -> Exception:
         raised: Exception = getattr(importlib.import_module(quirks.driver), name)(error.message)
         return raised
     numbered = quirks.rows_type is tuple and error.code and error.code.isdigit()
-    raised = _OWN_CLASSES[name](*([int(error.code or 0)] if numbered else []), error.message)
-    raised.pgcode = error.code  # type: ignore[attr-defined]
-    return raised
+    own: DatabaseError = _OWN_CLASSES[name](
+        *([int(error.code or 0)] if numbered else []), error.message
+    )
+    own.pgcode = error.code
+    return own
 
 
 class Connection:

@@ -13,3 +13,6 @@ FORMATS = {each.name: each for each in (Critic(), LiveSqlBench(), Beaver(), Bird
 
 def recognise(record: Record) -> Format:
     return next(each for each in FORMATS.values() if each.recognises(record))
+
+
+__all__ = ["FORMATS", "Format", "recognise"]

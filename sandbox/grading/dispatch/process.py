@@ -65,6 +65,7 @@ class Worker(asyncio.Protocol):
     def run(self, job: Job, shelves: tuple[Shelf, ...]) -> asyncio.Future[tuple[Say, Any]]:
         """The worker's last word on the job, or `WorkerDied`."""
         self.borrower.working_on = shelves
+        self.borrower.outgrew_its_copy = False
         self._reply = self._loop.create_future()
         self._send((tuple(job), self.borrower.take_recalled()))
         return self._reply
@@ -115,6 +116,9 @@ class Worker(asyncio.Protocol):
     def _hear(self, kind: Say, content: list[Any]) -> None:
         if kind is Say.BORROW:
             self._lending = self._loop.create_task(self._lend(*content))
+        elif kind is Say.WHY_LOST:
+            self._send(self.borrower.outgrew_its_copy)
+            self.borrower.outgrew_its_copy = False
         elif kind is Say.GIVE_BACK or kind is Say.KILL:
             name, *usage = content
             if loan := self.borrower.loans.get(name):

@@ -131,7 +131,7 @@ class Verdicts:
         """The dialect and db_id of each answer that has no verdict."""
         query = _matching(run_id, PENDING, tasks.c.dialect, tasks.c.db_id).distinct()
         with self._engine.connect() as connection:
-            return sorted((dialect, db_id) for dialect, db_id in connection.execute(query))
+            return sorted((row.dialect, row.db_id) for row in connection.execute(query))
 
     def position_of(self, run_id: str, task_id: object) -> int:
         query = _matching(run_id, EVERYTHING, answers.c.position).distinct()
@@ -143,7 +143,7 @@ class Verdicts:
         return int(found[0])
 
     def outline(self, run_id: str, where: Filter = EVERYTHING) -> Iterator[Row[Any]]:
-        """Each answer's short columns, in task order: quick enough to list or sum up a whole run."""
+        """Each answer's short columns, in task order: quick enough to sum up a whole run."""
         of_task = tasks.c["key", "dialect", "db_id", "difficulty", "category", "question"]
         of_answer = answers.c[
             "status", "reason", "score", "strict_status", "match_source", "empty_gold", "metrics"
@@ -154,7 +154,10 @@ class Verdicts:
 
     def _fetch(self, query: Select[Any]) -> list[Item]:
         with self._engine.connect() as connection:
-            return [Item(Entry(**entry), *rest) for entry, *rest in connection.execute(query)]
+            return [
+                Item(Entry(**row.entry), row.attempt, row.pred_sql, row.verdict)
+                for row in connection.execute(query)
+            ]
 
 
 def _matching(run_id: str, where: Filter, *columns: Any) -> Select[Any]:

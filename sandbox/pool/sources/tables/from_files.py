@@ -157,5 +157,5 @@ def _field_of(column: Any, dialect: Dialect) -> Field:
         "timestamp": r"timestamp\[\w+\]",
         "binary": r"(large_|fixed_size_)?binary.*",
     }
-    kind = next((kind for kind, sign in signs.items() if re.fullmatch(sign, name)), "text")
+    kind: Kind = next((kind for kind, sign in signs.items() if re.fullmatch(sign, name)), "text")
     return Field(column.name, kind, length=_LONGEST_CELL)

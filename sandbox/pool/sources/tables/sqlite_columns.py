@@ -31,7 +31,7 @@ def _checks(c: str, declared: str) -> dict[str, str]:
     timed = "DATE" in declared.upper() or "TIMESTAMP" in declared.upper()
     return {
         **{name: f"typeof({c}) = '{name}'" for name in ("integer", "real", "text", "blob")},
-        "huge": f"typeof({c}) = 'integer' AND {c} NOT BETWEEN -9007199254740992 AND 9007199254740992",
+        "huge": f"typeof({c}) = 'integer' AND {c} NOT BETWEEN -{2**53} AND {2**53}",
         "infinite": f"typeof({c}) = 'real' AND {c} IN (9e999, -9e999)",
         "nul": f"typeof({c}) = 'text' AND instr(CAST({c} AS BLOB), x'00')",
         "not_decimal": f"{c} <> round({c}, {scale}) OR abs({c} + 0.0) >= 1e{whole}"

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint images bench soak
+
+demo: .venv/.installed
+	@$(BIN)/sqlsandbox demo
+
+test: .venv/.developing
+	@tests/get_engines.sh .venv/engines.env
+	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+images:
+	compose/images/build.sh
+
+bench: .venv/.developing
+	$(BIN)/python -m bench $(ARGS)
+
+soak: .venv/.developing
+	$(BIN)/python -m bench.soak $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,138 @@
+"""Overload, and processes that die. Each test kills only what its own service started."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.service import SLOW, Service, Shop, wait_until
+
+SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
+
+
+def descendants(service, sign):
+    found = []
+    for process in psutil.Process(service.process.pid).children(recursive=True):
+        with_sign = process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        if with_sign and sign in " ".join(process.cmdline()) and "/bin/sh" not in process.cmdline():
+            found.append(process)
+    return found
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor(8) as pool:
+        yield pool
+
+
+@pytest.mark.dialects("postgresql", "mysql")
+@pytest.mark.parametrize("victim", ["engine", "worker"])
+def test_an_innocent_task_survives_a_kill(home, dialect, victim, threads):
+    with Service(home) as service:
+        shop = Shop(service, dialect)
+        shop.compare("SELECT 1", "SELECT 1")
+        pending = threads.submit(shop.compare, "SELECT 1", SLEEPS[dialect])
+        wait_until(lambda: service.metric("busy_workers"), "it runs")
+        sign = (
+            "grading.worker"
+            if victim == "worker"
+            else {"postgresql": "postgres", "mysql": "mysqld"}[dialect]
+        )
+        for process in descendants(service, sign):
+            process.kill()
+        assert pending.result()["status"] == "passed"
+        assert service.metric("retries") >= 1
+        assert shop.compare("DELETE FROM digit", "DELETE FROM digit")["status"] == "passed"
+
+
+@pytest.mark.dialects("postgresql", "mysql")
+def test_a_prediction_that_ends_its_own_connection_scores_zero(shop, dialect):
+    pred = {
+        "postgresql": "SET ROLE NONE; SELECT pg_terminate_backend(pg_backend_pid())",
+        "mysql": "SET @own = CONNECTION_ID(); KILL @own; SELECT 1",
+    }[dialect]
+    assert shop.compare("SELECT 1", pred)["status"] == "pred_error"
+
+
+@pytest.mark.dialects("sqlite", "postgresql", "duckdb")
+def test_a_query_that_eats_memory_hits_a_limit(home, dialect):
+    hungry = {
+        "sqlite": "SELECT length(group_concat(hex(zeroblob(1000000)))) FROM digit a, digit b, digit c",
+        "postgresql": "SELECT length(string_agg(repeat('x', 1000000), '')) FROM generate_series(1, 900)",
+        "duckdb": "SELECT len(list(n)) FROM range(200000000) t (n)",
+    }[dialect]
+    with Service(home, **{f"{dialect}_memory_mb": 400}) as service:
+        verdict = Shop(service, dialect).compare("SELECT 1", hungry)
+        assert (verdict["status"], verdict["error"]["kind"]) == ("pred_error", "limit")
+
+
+@pytest.mark.dialects("sqlite", "postgresql", "mysql")
+def test_a_write_that_eats_disk_hits_a_limit(home, dialect):
+    filler = {"sqlite": "hex(randomblob(500))", "postgresql": "repeat(md5(random()::text), 30)"}
+    rows = f"SELECT {filler.get(dialect, 'REPEAT(MD5(RAND()), 30)')} AS x FROM digit a, digit b, digit c, digit e, digit f, digit g, digit h"
+    with Service(home, max_copy_growth_bytes=2**25) as service:
+        shop = Shop(service, dialect)
+        verdict = shop.compare("SELECT 1", f"CREATE TABLE big AS {rows}", timeout_s=100)
+        assert (verdict["status"], verdict["error"]["kind"]) == ("pred_error", "limit")
+        assert shop.compare("DELETE FROM digit", "DELETE FROM digit")["status"] == "passed"
+
+
+def test_endless_queries_starve_nobody_and_end_with_their_clients(home, threads):
+    with Service(home, max_queue=3) as service:
+        shop = Shop(service, "sqlite")
+
+        def endless():
+            with pytest.raises(httpx.ReadTimeout):
+                service.http.post(
+                    "/v1/execute", json={"db_id": "shop", "sql": SLOW, "timeout_s": 250}, timeout=5
+                )
+
+        clients = [threads.submit(endless) for _ in range(2)]
+        wait_until(lambda: service.metric("busy_workers") == 2, "both workers are busy")
+        assert shop.rows("SELECT 1") == [[1]]
+        assert not any(client.done() for client in clients)
+        refused = service.http.post(
+            "/v1/batch", json={"items": [{"db_id": "shop", "SQL": "", "pred_sql": ""}] * 2}
+        )
+        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        for client in clients:
+            client.result()
+        wait_until(lambda: not service.metric("busy_workers"), "the queries have stopped", 30)
+
+
+@pytest.mark.dialects("postgresql")
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_the_service_and_sigterm_drains(home, dialect, how, threads):
+    with Service(home) as service:
+        shop = Shop(service, dialect)
+        shop.rows("DELETE FROM digit")
+        pending = threads.submit(shop.rows, SLEEPS[dialect])
+        wait_until(lambda: service.metric("busy_workers"), "it runs")
+        started = psutil.Process(service.process.pid).children(recursive=True)
+        service.process.send_signal(how)
+        if how == signal.SIGTERM:
+            assert pending.result() == [[1]]
+        wait_until(
+            lambda: not any(p.is_running() and p.status() != "zombie" for p in started),
+            "all have ended",
+        )
+    with Service(home) as service:
+        copies = "SELECT count(*) FROM pg_database WHERE datname ~ '_c_'"
+        assert Shop(service, dialect).rows(copies) == [[1]]
+
+
+def test_copies_of_many_templates_stay_within_their_budget(home, threads):
+    with Service(home, max_copies=3) as service:
+        for n in range(8):
+            script = f"CREATE TABLE t (n); INSERT INTO t VALUES ({n});"
+            assert service.http.put(f"/v1/templates/sqlite/db{n}", content=script).is_success
+
+        def ask(n):
+            sql = "SELECT n FROM t" if n % 3 else "UPDATE t SET n = n RETURNING n"
+            return Shop(service, "sqlite", f"db{n % 8}").rows(sql), service.metric("copies")
+
+        rows, copies = zip(*threads.map(ask, range(48)), strict=True)
+        assert list(rows) == [[[n % 8]] for n in range(48)]
+        assert max(copies) <= 3

@@ -1,0 +1,107 @@
+import pytest
+
+from tests.support.service import SLOW, Service, Shop, outcome, wait_until
+
+COUNT = "SELECT COUNT(*) FROM digit"
+
+
+class Sandbox:
+    def __init__(self, shop, **body):
+        self.service = shop.service
+        self.path = f"/v1/sandboxes/{shop.post('/v1/sandboxes', 201, **body)['id']}"
+
+    def post(self, action, expect=200, **body):
+        return self.service.post(f"{self.path}/{action}", expect, **body)
+
+    def run(self, sql, **body):
+        return self.post("execute", sql=sql, **body)
+
+    def count(self):
+        return self.run(COUNT)["rows"][0][0]
+
+
+@pytest.fixture
+def box(shop):
+    box = Sandbox(shop)
+    yield box
+    assert shop.service.http.delete(box.path).status_code == 204
+
+
+def test_a_transaction_stays_open_and_blocks_a_checkpoint(box):
+    assert box.run("BEGIN; DELETE FROM digit")["in_transaction"]
+    assert box.count() == 0
+    assert "transaction" in box.post("checkpoints", 409, name="a")["detail"]
+    assert not box.run("ROLLBACK")["in_transaction"]
+    assert box.count() == 10
+
+
+def test_checkpoints_can_be_restored_in_any_order(box):
+    for name, count in (("start", 10), ("half", 5), ("few", 2)):
+        box.run(f"DELETE FROM digit WHERE d >= {count}" if count < 10 else COUNT)
+        box.post("checkpoints", name=name)
+    for name, count in (("half", 5), ("start", 10), ("few", 2), ("few", 2)):
+        box.post("restore", name=name)
+        assert box.count() == count
+        box.run("DROP TABLE digit")
+    assert "half" in box.post("restore", 404, name="other")["detail"]
+
+
+def test_a_checkpoint_says_if_it_cost_the_session(box):
+    box.run("CREATE TEMPORARY TABLE scratch (n INTEGER)")
+    lost = box.post("checkpoints", name="a")["lost"]
+    assert (box.run("SELECT * FROM scratch")["status"] == "error") == ("temporary_objects" in lost)
+
+
+def test_a_timeout_says_what_it_cost(box):
+    box.run("DELETE FROM digit WHERE d = 0; BEGIN; DELETE FROM digit WHERE d = 1")
+    answer = box.run(SLOW, timeout_s=0.3)
+    assert (answer["status"], answer["lost"][:1]) == ("timeout", ["transaction"])
+    assert box.count() == 9
+
+
+def test_the_present_state_or_a_final_answer_is_graded(box):
+    task = {"gold_sql": "DELETE FROM digit WHERE d < 3"}
+    test = "def test_case(pred_sqls, sol_sqls, db_name, conn):\n    assert len(execute_queries(['SELECT d FROM digit'], db_name, conn)[0]) == 7\n    execute_queries(['DELETE FROM digit'], db_name, conn)"
+    assert outcome(box.post("grade", **task)) == ("failed", "state")
+    box.run("DELETE FROM digit WHERE d < 2")
+    assert box.post("grade", **task)["diff"]["extra"] == [[2]]
+    box.run("DELETE FROM digit WHERE d = 2")
+    assert box.post("grade", **task)["status"] == "passed"
+    assert box.post("grade", test_cases=[test])["status"] == "passed"
+    assert box.post("grade", gold_sql=COUNT, pred_sql="SELECT 10")["status"] == "passed"
+    assert box.post("grade", gold_sql=COUNT)["status"] == "gold_error"
+    assert box.count() == 7
+
+
+def test_reading_holds_nothing_and_holding_has_a_cap(home):
+    with Service(home, max_held_sandboxes=1) as service:
+        boxes = [Sandbox(Shop(service, "sqlite")) for _ in range(256)]
+        assert {box.count() for box in boxes} == {10}
+        assert service.metric("copies") <= 2
+        boxes[0].run("DELETE FROM digit")
+        boxes[1].post("execute", 429, sql="DELETE FROM digit")
+        service.http.delete(boxes[0].path)
+        assert boxes[1].run("DELETE FROM digit")["status"] == "ok"
+
+
+def test_a_sandbox_expires_by_itself(lite):
+    box = Sandbox(lite, ttl_s=0.2)
+    expired = lambda: lite.service.http.post(f"{box.path}/execute", json={"sql": COUNT})  # noqa: E731
+    wait_until(lambda: expired().status_code == 404, "it expires")
+    assert "expired" in expired().json()["detail"]
+
+
+def test_a_failing_set_up_is_refused(lite):
+    assert (
+        "nowhere" in lite.post("/v1/sandboxes", 422, preprocess_sql="DROP TABLE nowhere")["detail"]
+    )
+
+
+def test_a_sandbox_keeps_the_template_that_it_began_with(service):
+    path = "/v1/templates/sqlite/moving"
+    service.http.put(path, content="CREATE TABLE digit (d); INSERT INTO digit VALUES (1);")
+    box = Sandbox(Shop(service, "sqlite", "moving"))
+    service.http.put(path, content="CREATE TABLE digit (d);")
+    box.run("INSERT INTO digit VALUES (2)")
+    assert box.count() == 2
+    service.http.delete(box.path)

@@ -1,0 +1,46 @@
+import pytest
+
+from sandbox.confine.forkserver import ForkServer
+from sandbox.confine.support import why_unconfined
+
+
+@pytest.fixture(scope="module")
+def attempt(missing):
+    if reason := why_unconfined():
+        missing(reason)
+    server = ForkServer("tests.support.confined:run_sources")
+
+    def attempt(source, **limits):
+        with server.spawn(memory_bytes=2**27, **limits) as child:
+            child.channel.send(source.encode())
+            return child.channel.receive().decode()
+
+    yield attempt
+    server.close()
+
+
+def test_a_child_has_the_standard_library_and_no_environment(attempt):
+    assert attempt("import fractions, os, sqlite3, zlib\nanswer = dict(os.environ)") == "{}"
+
+
+@pytest.mark.parametrize(
+    ("source", "refusal"),
+    [
+        ("import socket; socket.socket()", "PermissionError"),
+        ("import os; os.fork()", "PermissionError"),
+        ("import os; os.kill(os.getppid(), 0)", "PermissionError"),
+        ("import resource; resource.setrlimit(resource.RLIMIT_AS, (-1, -1))", "ValueError"),
+        ("import pytest", "ModuleNotFoundError"),
+        ("bytearray(2**28)", "MemoryError"),
+    ],
+)
+def test_a_child_has_no_way_out(attempt, source, refusal):
+    assert attempt(source) == refusal
+
+
+def test_a_child_reaches_only_its_own_folder(attempt, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "secret").write_text("x")
+    assert attempt("answer = open('f', 'w').write('ab')", folder=tmp_path / "own") == "2"
+    for mode in "rw":
+        assert attempt(f"open('../secret', '{mode}')", folder=tmp_path / "own") == "PermissionError"

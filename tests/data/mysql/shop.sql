@@ -1,0 +1,1 @@
+../sqlite/shop.sql

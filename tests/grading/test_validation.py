@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support.service import SLOW
+
+
+@pytest.mark.parametrize(
+    ("gold", "expected"),
+    [
+        ("SELECT name FROM item ORDER BY id LIMIT 1", []),
+        ("SELECT name FROM item ORDER BY kind LIMIT 2", []),
+        ("SELECT kind FROM item ORDER BY kind LIMIT 1", []),
+        ("SELECT COUNT(*) FROM item LIMIT 1", []),
+        ("SELECT 'now is the time', name FROM item -- random()", []),
+        ("SELECT name FROM item LIMIT 1", ["ambiguous_limit"]),
+        ("SELECT name FROM item ORDER BY kind LIMIT 3 OFFSET 1", ["ambiguous_limit"]),
+        (
+            "SELECT 1 FROM item WHERE id = (SELECT id FROM item ORDER BY kind LIMIT 1)",
+            ["ambiguous_limit"],
+        ),
+        ("SELECT name FROM item WHERE id > 9", ["empty_gold"]),
+        ("SELECT 1 FROM item WHERE CURRENT_TIMESTAMP IS NOT NULL", ["nondeterministic"]),
+        ("SELECT nowhere FROM item", ["gold_fails"]),
+    ],
+)
+def test_findings_in_a_gold(shop, gold, expected):
+    assert shop.findings(gold) == expected
+
+
+def test_a_slow_gold_and_a_failing_set_up(shop):
+    assert shop.findings(SLOW, timeout_s=0.2) == ["gold_slow"]
+    assert shop.findings("SELECT 1", preprocess_sql="DROP TABLE nowhere") == ["setup_fails"]
+
+
+def test_a_clean_up_must_undo_everything(shop):
+    set_up = ["CREATE TABLE extra (n INTEGER)", "CREATE INDEX by_d ON digit (d)"]
+    assert (
+        shop.findings("SELECT 1", preprocess_sql=set_up[:1], clean_up_sql="DROP TABLE extra") == []
+    )
+    assert shop.findings("SELECT 1", preprocess_sql=set_up, clean_up_sql="DROP TABLE extra") == [
+        "cleanup_incomplete"
+    ]
+
+
+def test_tests_must_pass_the_gold_and_fail_other_answers(lite):
+    def findings(rows_left, **body):
+        query = "execute_queries(['SELECT d FROM digit'], db_name, conn)[0]"
+        test = f"def test_case(pred_sqls, sol_sqls, db_name, conn):\n    assert len({query}) {rows_left}"
+        return lite.findings("DELETE FROM digit WHERE d > 4", test_cases=[test], **body)
+
+    assert findings("== 5", issue_sql="DELETE FROM digit WHERE d > 5") == []
+    assert findings("< 9", issue_sql="DELETE FROM digit WHERE d > 5") == ["issue_passes"]
+    assert findings("> 0") == ["weak_tests"]
+    assert findings("== 4") == ["gold_fails"]
