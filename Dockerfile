@@ -22,9 +22,9 @@ COPY . .
 RUN pip install --no-deps . && pip check
 
 FROM ${BASE_IMAGE}
-# FreeTDS is the ODBC driver for SQL Server. pg_restore reads pg_dump's custom format.
+# FreeTDS is the ODBC driver for SQL Server.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libodbc2 postgresql-client tdsodbc \
+    && apt-get install --yes --no-install-recommends libodbc2 tdsodbc \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
     && useradd --uid 10001 --user-group --home-dir /var/lib/sqlsandbox sqlsandbox \
     && install -d -o sqlsandbox -g sqlsandbox /var/lib/sqlsandbox

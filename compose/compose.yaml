@@ -55,7 +55,7 @@ services:
       # not running never goes to some other machine of that name.
       SQLSANDBOX_POSTGRESQL_DSN: postgresql://postgres:${ENGINE_PASSWORD:?set it to 12 to 30 random letters and digits, with both cases}@postgresql.invalid:5432/postgres
       SQLSANDBOX_POSTGRESQL_EXCLUSIVE: "true"
-      SQLSANDBOX_MYSQL_DSN: mysql://root:${ENGINE_PASSWORD}@mysql.invalid:3306
+      SQLSANDBOX_MYSQL_DSN: mysql://root:${ENGINE_PASSWORD}@mysql.invalid:3306?ssl_disabled=true
       SQLSANDBOX_MYSQL_EXCLUSIVE: "true"
       SQLSANDBOX_SQLSERVER_DSN: sqlserver://sa:${ENGINE_PASSWORD}@sqlserver.invalid:1433/master?TrustServerCertificate=yes
       SQLSANDBOX_SQLSERVER_EXCLUSIVE: "true"
@@ -74,6 +74,8 @@ services:
     networks:
       engines: {aliases: [postgresql.invalid]}
     volumes: [postgresql:/var/lib/postgresql/data]
+    # Every database here can be built again, and autovacuum would change plan costs.
+    command: [postgres, --fsync=off, --full-page-writes=off, --autovacuum=off, --max-connections=300]
     environment:
       POSTGRES_PASSWORD: ${ENGINE_PASSWORD}
     healthcheck:
@@ -88,6 +90,12 @@ services:
     networks:
       engines: {aliases: [mysql.invalid]}
     volumes: [mysql:/var/lib/mysql]
+    command:
+      - --skip-log-bin
+      - --event-scheduler=OFF
+      - --innodb-stats-auto-recalc=OFF
+      - --innodb-flush-log-at-trx-commit=0
+      - --innodb-flush-method=nosync
     environment:
       MYSQL_ROOT_PASSWORD: ${ENGINE_PASSWORD}
     healthcheck:

@@ -26,6 +26,8 @@ class Address:
     database: str | None = None
     parameters: Mapping[str, str] = field(default_factory=dict)
     """A DSN's query string, for the driver."""
+    own: bool = False
+    """A server that we started, which no other machine can reach."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,10 @@ class Image:
     """Those that the entry point needs; all others are dropped."""
     min_memory_mb: int = 0
     start_timeout_s: float = 120
+    licence: str | None = None
+    """Where to read the terms that the user must accept before it may start."""
+    machines: tuple[str, ...] = ()
+    """The only processors that it runs on, if it does not run on all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +101,6 @@ class EngineOptions:
 
     memory_mb: int = 2048
     extensions: tuple[str, ...] = ()
-    accept_eula: bool = False
     parallel_tasks: int = 2
 
 

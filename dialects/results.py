@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from dialects.values import Row
@@ -169,6 +169,21 @@ class Table:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     ddl: str = ""
+
+
+def described(table: Table, quote: Callable[[str], str]) -> Table:
+    """With DDL made from its columns and keys, for an engine that does not show its own."""
+
+    def listed(names: Sequence[str]) -> str:
+        return f"({', '.join(map(quote, names))})"
+
+    lines = [f"{quote(c.name)} {c.type}{'' if c.nullable else ' NOT NULL'}" for c in table.columns]
+    lines += [f"PRIMARY KEY {listed(table.primary_key)}"] * bool(table.primary_key)
+    for key in table.foreign_keys:
+        referred = f"{key.table} {listed(key.referred_columns)}"
+        lines.append(f"FOREIGN KEY {listed(key.columns)} REFERENCES {referred}")
+    body = ",\n    ".join(lines)
+    return replace(table, ddl=f"CREATE TABLE {table.reference} (\n    {body}\n)")
 
 
 @dataclass(frozen=True, slots=True)

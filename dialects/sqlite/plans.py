@@ -19,7 +19,11 @@ def parse_plan(steps: Sequence[Row]) -> Plan:
     nodes: dict[int, PlanNode] = {}
     for step, parent, _, detail in steps:
         access = _TABLE_ACCESS.fullmatch(detail)
-        node = PlanNode(*access.group("op", "relation", "index")) if access else PlanNode(detail)
+        node = (
+            PlanNode(access["op"], access["relation"], access["index"])
+            if access
+            else PlanNode(detail)
+        )
         nodes.get(parent, root).children.append(node)
         nodes[step] = node
     native = [{"id": step, "parent": parent, "detail": detail} for step, parent, _, detail in steps]

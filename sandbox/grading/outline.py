@@ -32,7 +32,9 @@ class Outline:
 
     @classmethod
     def of(cls, sql: str, syntax: Syntax) -> "Outline":
-        outline = cls(sql, list(_pieces(sql, syntax)))
+        pieces = list(_pieces(sql, syntax))
+        ends = [n for n, piece in enumerate(pieces[:-1]) if piece.word == ";" and not piece.depth]
+        outline = cls(sql, pieces[ends[-1] + 1 :] if ends else pieces)  # a T-SQL batch's last query
         while (inner := outline._unwrapped()) is not None:
             outline = inner
         return outline

@@ -22,7 +22,8 @@ _CLOCK_OR_CHANCE = re.compile(
 # These differ from one copy, login or connection to the next. A column so named costs only time.
 _SURROUNDINGS = re.compile(
     r"""\bpg_ | information_schema | performance_schema | \bsys\. | \bv\$ | \b(user|all|dba)_t
-    | duckdb_ | pragma | (?<![\w.])@ | u& | sleep | benchmark | nextval | currval | lastval | txid | _to_xml
+    | duckdb_ | pragma | (?<![\w.])@ | u&
+    | sleep | benchmark | nextval | currval | lastval | txid | _to_xml
     | \b(current|session|system)_\w+ | \b(user|oid|tableoid|xmin|xmax|rowid|regclass|explain)\b
     | (database|db_name|connection_id|found_rows|row_count|changes|_lock|inet_\w+|_rowid|_id)\s*\(
     | \b(now|age|random|rand|today)["`\]]?\s*\( | \b(now|today)\s*'""",

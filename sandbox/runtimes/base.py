@@ -25,7 +25,6 @@ class RuntimeHost(ABC):
         self.options = EngineOptions(
             own.memory_mb,
             own.extensions,
-            own.accept_eula,
             settings.workers + settings.max_held_sandboxes,
         )
         self.slot = Slot.first_free(settings.home, dialect.name, self.runtime)

@@ -25,7 +25,7 @@ VERSION_TABLE = "sqlsandbox_version"
 
 
 class Json(TypeDecorator[Any]):
-    """JSON as ASCII text, which keeps what a JSON column refuses, such as NUL. Takes dataclasses."""
+    """JSON as ASCII text, which keeps what a JSON column refuses, such as NUL."""
 
     impl = Text
     cache_ok = True
@@ -38,7 +38,7 @@ class Json(TypeDecorator[Any]):
 
 
 class Label(TypeDecorator[str]):
-    """Users' text to filter or group by. NUL and lone surrogates, which drivers refuse, become ?."""
+    """Text to filter or group by. NUL and lone surrogates, which drivers refuse, become ?."""
 
     impl = Text
     cache_ok = True

@@ -14,6 +14,7 @@ from sandbox.runtimes.base import RuntimeHost
 from sandbox.runtimes.docker import daemon, images
 from sandbox.runtimes.docker.networks import Doorway, EngineNetwork
 from sandbox.runtimes.docker.ownership import Owner, reap
+from sandbox.runtimes.docker.requirements import check_requirements
 from sandbox.runtimes.docker.server import ContainerServer, Site
 from sandbox.settings import Settings
 
@@ -32,7 +33,9 @@ class _ContainerHost(RuntimeHost):
     @classmethod
     def check(cls, dialect: Dialect, settings: Settings, *, fetch: bool = False) -> str:
         with closing(daemon.connect()) as client:
-            setting = settings.engine(dialect.name).image
+            own = settings.engine(dialect.name)
+            check_requirements(dialect, own, client.info())
+            setting = own.image
             return str(images.for_engine(client, dialect, setting, fetch=fetch))
 
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server:

@@ -61,7 +61,7 @@ class ContainerServer:
         """The server's, and then its relay if it has one."""
         self._stopped = False
         self._password_file = site.folder / f"{name}.password"
-        self.address = Address(recipe.admin_user, _new_password())
+        self.address = Address(recipe.admin_user, _new_password(), own=True)
         self.tools = ContainerTools(
             site.client,
             site.owner.name(name),

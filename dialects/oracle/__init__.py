@@ -1,0 +1,69 @@
+"""Oracle Database, through python-oracledb in thin mode."""
+
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.errors import EngineUnavailable
+from dialects.host import Host
+from dialects.oracle.script import SYNTAX, split
+from dialects.oracle.server import RECIPE
+from dialects.results import Plan, Result, converted
+from dialects.values import Row
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+
+class Oracle(Dialect):
+    name = "oracle"
+    title = "Oracle"
+    syntax = SYNTAX
+    sqlglot_name = "oracle"
+    recipe = RECIPE
+    plannable_words = Dialect.plannable_words | {"MERGE"}
+    float_names = {"nan": "Nan", "inf": "Inf", "-inf": "-Inf"}  # noqa: RUF012 (a class variable)
+    storage = Storage(
+        types={"integer": "NUMBER(19)", "float": "BINARY_DOUBLE", "timestamp": "TIMESTAMP"},
+        longest_key=2000,
+        prefers_short_text=True,
+        folds_names=True,
+        unchecked_key=lambda sql: f"{sql} ENABLE NOVALIDATE",
+    )
+
+    def split(self, script: str) -> list[str]:
+        return split(script)
+
+    def benchmark_rows(self, result: Result) -> list[Row]:
+        """Left to itself, the driver gives a fraction as a float."""
+        numbers = [n for n, column in enumerate(result.columns or ()) if column.type == "number"]
+        return converted(
+            result.rows, dict.fromkeys(numbers, lambda c: float(c) if type(c) is Decimal else c)
+        )
+
+    def benchmark_cost(self, plan: Plan) -> float | None:
+        return plan.cost if plan.root.op == "SELECT STATEMENT" else None
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from sqlalchemy.dialects.oracle.base import OracleDialect
+
+        return OracleDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+
+    def check_driver(self) -> None:
+        from importlib.util import find_spec
+
+        if find_spec("oracledb") is None:
+            raise EngineUnavailable("Oracle's driver is missing: pip install 'sqlsandbox[oracle]'.")
+
+    def start(self, host: Host) -> Engine:
+        from dialects.oracle.engine import OracleEngine
+
+        return OracleEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.oracle.session import OracleSession
+
+        return OracleSession(copy)
+
+
+DIALECT = Oracle()

@@ -1,0 +1,62 @@
+"""Reads the login's own schema."""
+
+from collections import defaultdict
+
+from dialects.oracle import DIALECT
+from dialects.oracle.link import Link
+from dialects.results import Catalog, ForeignKey, Table, TableColumn, described
+
+_TABLES = "SELECT table_name FROM user_tables WHERE temporary = 'N' ORDER BY table_name"
+_COLUMNS = """SELECT table_name, column_name, data_type, char_length, data_precision, data_scale,
+nullable FROM user_tab_columns ORDER BY table_name, column_id"""
+_KEYS = """SELECT k.constraint_name, k.table_name, k.constraint_type, k.r_constraint_name,
+c.column_name FROM user_constraints k JOIN user_cons_columns c
+ON c.constraint_name = k.constraint_name AND c.table_name = k.table_name
+WHERE k.constraint_type IN ('P', 'U', 'R') ORDER BY k.constraint_name, c.position"""
+_INDEXES = (
+    "SELECT index_name, table_name, column_name FROM user_ind_columns ORDER BY 1, column_position"
+)
+_SOURCE = "SELECT type, name, text FROM user_source ORDER BY type, name, line"
+
+
+def read_catalog(link: Link) -> Catalog:
+    columns = defaultdict(list)
+    for table, name, *shape, nullable in link.rows(_COLUMNS):
+        columns[table].append(TableColumn(name, _type_of(*shape), nullable == "Y"))
+    keys: dict[str, tuple[str, str, str, list[str]]] = {}
+    for key, table, kind, referred, column in link.rows(_KEYS):
+        keys.setdefault(key, (table, kind, referred, []))[3].append(column)
+    primary_keys = {table: tuple(own) for table, kind, _, own in keys.values() if kind == "P"}
+    references = defaultdict(list)
+    for table, kind, referred, own in keys.values():
+        if kind == "R" and referred in keys:
+            references[table].append(
+                ForeignKey(tuple(own), keys[referred][0], tuple(keys[referred][3]))
+            )
+    quote = DIALECT.quote
+    tables = (
+        Table(
+            name,
+            quote(name),
+            tuple(columns[name]),
+            primary_keys.get(name, ()),
+            tuple(sorted(references[name], key=repr)),
+        )
+        for (name,) in link.rows(_TABLES)
+    )
+    texts: defaultdict[tuple[str, str], str] = defaultdict(str)
+    for name, text in link.rows("SELECT view_name, text FROM user_views"):
+        texts["view", name] = text or ""
+    for name, table, column in link.rows(_INDEXES):
+        if name not in keys and not name.startswith("SYS_"):  # those are named anew on every copy
+            texts["index", name] += f"{table}.{column} "
+    for kind, name, line in link.rows(_SOURCE):
+        texts["trigger" if kind == "TRIGGER" else "routine", name] += line or ""
+    others = frozenset((kind, name, text.strip()) for (kind, name), text in texts.items())
+    return Catalog(tuple(described(table, quote) for table in tables), others)
+
+
+def _type_of(name: str, length: int | None, precision: int | None, scale: int | None) -> str:
+    if name == "NUMBER" and (precision or scale is not None):
+        return f"NUMBER({precision or 38},{scale or 0})"
+    return f"{name}({length})" if length and "CHAR" in name else name

@@ -1,0 +1,50 @@
+"""Oracle's part of the conformance suite."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from dialects.probes import Capability, Change, Probes
+from dialects.values import Interval
+
+_COUNT = "SELECT COUNT(*) FROM digit"
+
+PROBES = Probes(
+    lacks={Capability.READERS: "a copy that was only read is lent again instead"},
+    setup=("CREATE SEQUENCE ticket",),
+    begin=("SAVEPOINT probe",),
+    placeholder=":1",
+    temporary_table=Change(
+        ("CREATE GLOBAL TEMPORARY TABLE scratch (d INTEGER)",), "SELECT COUNT(*) FROM scratch"
+    ),
+    settings=(
+        Change(
+            ("ALTER SESSION SET NLS_DATE_FORMAT = 'YYYY'",),
+            "SELECT TO_CHAR(TO_DATE('2024-03-01', 'YYYY-MM-DD')) FROM dual",
+        ),
+    ),
+    sequences=(Change(("SELECT ticket.NEXTVAL FROM dual",), "SELECT ticket.NEXTVAL FROM dual"),),
+    other_changes=(
+        Change(("BEGIN DELETE FROM digit; END;",), _COUNT),
+        Change(("TRUNCATE TABLE digit",), _COUNT),
+    ),
+    host_files=("CREATE DIRECTORY probe AS '.'",),
+    trespasses=lambda other: [
+        "SELECT password FROM sys.user$",
+        "CREATE USER somebody IDENTIFIED BY x",
+    ],
+    stubborn=(("BEGIN LOOP BEGIN NULL; EXCEPTION WHEN OTHERS THEN NULL; END; END LOOP; END;",),),
+    errors={
+        "SELECT 1 / 0 FROM dual": "data",
+        "CREATE PROCEDURE broken AS BEGIN nowhere nowhere; END;": "syntax",
+    },
+    values={
+        "9007199254740993": 9007199254740993,
+        "0.1234567890123456789012345": Decimal("0.1234567890123456789012345"),
+        "'é😀'": "é😀",
+        "TO_CLOB('long')": "long",
+        "HEXTORAW('00FF')": b"\0\xff",
+        "TIMESTAMP '2024-03-01 01:00:00.000001'": datetime(2024, 3, 1, 1, 0, 0, 1),
+        "INTERVAL '1 00:00:01' DAY TO SECOND": timedelta(1, 1),
+        "INTERVAL '1-2' YEAR TO MONTH": Interval(14),
+    },
+)

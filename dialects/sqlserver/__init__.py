@@ -1,0 +1,61 @@
+"""SQL Server, through pyodbc."""
+
+from typing import TYPE_CHECKING
+
+from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.host import Host
+from dialects.sqlserver.script import SYNTAX, quote, split
+from dialects.sqlserver.server import RECIPE, odbc_driver
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+
+class SqlServer(Dialect):
+    name = "sqlserver"
+    title = "SQL Server"
+    syntax = SYNTAX
+    sqlglot_name = "tsql"
+    recipe = RECIPE
+    native_suffixes = (".bak",)
+    plannable_words = Dialect.plannable_words | {"MERGE", "DECLARE"}
+    runs_batches = True
+    storage = Storage(
+        types={
+            "text": "NVARCHAR(MAX)",
+            "binary": "VARBINARY(MAX)",
+            "timestamp": "DATETIME2(6)",
+            "date": "DATE",
+        },
+        longest_key=450,
+        exact_collation="Latin1_General_BIN2",
+        holds_nan=False,
+        unchecked_key=lambda sql: sql.replace(" ADD ", " WITH NOCHECK ADD ", 1),
+    )
+
+    def split(self, script: str) -> list[str]:
+        return split(script)
+
+    def quote(self, identifier: str) -> str:
+        return quote(identifier)
+
+    def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
+        from sqlalchemy.dialects.mssql.base import MSDialect
+
+        return MSDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+
+    def check_driver(self) -> None:
+        odbc_driver()
+
+    def start(self, host: Host) -> Engine:
+        from dialects.sqlserver.engine import SqlServerEngine
+
+        return SqlServerEngine(host)
+
+    def connect(self, copy: Copy) -> Session:
+        from dialects.sqlserver.session import SqlServerSession
+
+        return SqlServerSession(copy)
+
+
+DIALECT = SqlServer()

@@ -1,0 +1,57 @@
+"""How SQL Server is started, and which ODBC driver reaches it."""
+
+from functools import cache
+
+from dialects.errors import EngineUnavailable
+from dialects.host import Address, Image, Recipe
+
+_DRIVERS = ("ODBC Driver 18 for SQL Server", "ODBC Driver 17 for SQL Server", "FreeTDS")
+
+
+@cache
+def odbc_driver() -> str:
+    try:
+        import pyodbc
+    except ImportError as error:
+        raise EngineUnavailable(
+            f"SQL Server's driver cannot be loaded ({error}): pip install 'sqlsandbox[sqlserver]',"
+            " and apt install unixodbc."
+        ) from None
+    pyodbc.pooling = False  # A pooled connection would outlive its copy.
+    pyodbc.native_uuid = True
+    installed = pyodbc.drivers()
+    for name in _DRIVERS:
+        if name in installed:
+            return name
+    raise EngineUnavailable(
+        "No ODBC driver for SQL Server is installed: apt install tdsodbc, or Microsoft's msodbcsql18."
+    )
+
+
+def _probe(address: Address) -> None:
+    from dialects.sqlserver.link import Link
+
+    link = Link(address)
+    try:
+        system = "name IN ('master', 'tempdb', 'model', 'msdb')"
+        if link.rows(f"SELECT name FROM sys.databases WHERE {system} AND state <> 0"):
+            raise EngineUnavailable("its databases are still recovering")
+    finally:
+        link.close()
+
+
+RECIPE = Recipe(
+    admin_user="sa",
+    probe=_probe,
+    image=Image(
+        default="mcr.microsoft.com/mssql/server:2022-latest",
+        port=1433,
+        data_path="/var/opt/mssql",
+        environment=lambda password: {"ACCEPT_EULA": "Y", "MSSQL_SA_PASSWORD": password},
+        capabilities=("NET_BIND_SERVICE",),  # its binary will not start without it
+        min_memory_mb=2560,
+        start_timeout_s=300,
+        licence="https://go.microsoft.com/fwlink/?linkid=857698",
+        machines=("x86_64", "amd64"),
+    ),
+)

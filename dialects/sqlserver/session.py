@@ -1,0 +1,124 @@
+"""One unprivileged connection to one copy."""
+
+import re
+from collections.abc import Hashable, Mapping
+from contextlib import closing
+
+from dialects.base import Copy, Mode, Parameters, Session
+from dialects.errors import SqlError
+from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table, checksum_rows
+from dialects.scanning import first_word
+from dialects.sqlserver.catalog import read_catalog
+from dialects.sqlserver.link import Link
+from dialects.sqlserver.plans import parse_plan
+from dialects.sqlserver.script import SYNTAX, code_of, quote
+from dialects.sqlserver.values import literal
+
+# Statements need no separator, and `1DELETE` is two words, so these count anywhere in the code.
+# A function cannot write, so without them a batch that starts as a query is one.
+_MORE_THAN_A_QUERY = re.compile(
+    r"""(INSERT|UPDATE|DELETE|MERGE|INTO|CREATE|ALTER|DROP|EXEC|EXECUTE|TRUNCATE|GRANT|DENY|REVOKE
+    |SET|SETUSER|USE|DBCC|ENABLE|DISABLE|WRITETEXT|UPDATETEXT|RECEIVE|SEND|BEGIN|END\s+CONVERSATION
+    |MOVE|ADD|BACKUP|RESTORE|COMMIT|ROLLBACK|OPENROWSET|OPENQUERY|NEXT\s+VALUE)(?![A-Za-z_])""",
+    re.I | re.X,
+)
+
+
+class SqlServerSession(Session):
+    def __init__(self, copy: Copy) -> None:
+        assert copy.address is not None
+        self._address = copy.address
+        self._link = Link(copy.address)
+        self._other: Link | None = None
+        self._changes = 0
+
+    def run(
+        self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
+    ) -> Result:
+        sql = _bound(sql, parameters) if parameters else sql
+        reads = first_word(sql, SYNTAX) in ("SELECT", "WITH")
+        reads = reads and not _MORE_THAN_A_QUERY.search(code_of(sql))
+        self._changes += not reads
+        if mode is not Mode.STATEMENT and not reads:
+            self._link.run("IF @@TRANCOUNT = 0 BEGIN TRANSACTION")
+        # Stopping a batch would skip the rest of it.
+        fetch = fetch if reads and ";" not in sql.rstrip("; \n") else fetch._replace(finish=True)
+        try:
+            result = self._link.run(sql, fetch, first_result=mode is not Mode.STATEMENT)
+        except SqlError:
+            if mode is Mode.ITEM:
+                self.end_transaction(commit=False)
+            raise
+        if mode is Mode.ITEM and not reads:
+            self.end_transaction(commit=True)
+        return result
+
+    def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
+        """On a connection of its own, which is never left in planning mode."""
+        with closing(Link(self._address)) as link:
+            earlier, self._other = self._other, link
+            try:
+                link.run("SET SHOWPLAN_XML ON")
+                # Some servers accept the setting, and run what follows all the same.
+                proof = link.rows("SELECT 1")
+                if not (proof and "ShowPlanXML" in str(proof[0][0])):
+                    raise SqlError("other", "this server does not give estimated plans")
+                plan = parse_plan([str(row[0]) for row in link.rows(sql)])
+            finally:
+                self._other = earlier
+        if analyze:
+            self.run(sql, NOTHING, Mode.STATEMENT)
+        return plan
+
+    def end_transaction(self, *, commit: bool) -> None:
+        self._link.run("WHILE @@TRANCOUNT > 0 COMMIT" if commit else "IF @@TRANCOUNT > 0 ROLLBACK")
+
+    def in_transaction(self) -> bool:
+        return bool(self._link.rows("SELECT @@TRANCOUNT")[0][0])
+
+    def change_token(self) -> Hashable:
+        return self._changes
+
+    def catalog(self) -> Catalog:
+        return read_catalog(self._inspecting())
+
+    def changed_tables(self) -> frozenset[str] | None:
+        return None if self._changes else frozenset()
+
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        return self._inspecting().run(_select(table), fetch)
+
+    def checksum(self, table: Table) -> str:
+        return checksum_rows(self._inspecting().stream(_select(table)))
+
+    def usage(self) -> str | None:
+        return None if self._changes else "only read"
+
+    def cancel(self) -> None:
+        for link in filter(None, (self._link, self._other)):
+            link.cancel()
+
+    def close(self) -> None:
+        for link in filter(None, (self._link, self._other)):
+            link.close()
+
+    def _inspecting(self) -> Link:
+        """A second connection, which has none of the task's settings."""
+        self._other = self._other or Link(self._address)
+        return self._other
+
+
+def _select(table: Table) -> str:
+    return (
+        f"SELECT {', '.join(quote(column.name) for column in table.columns)} FROM {table.reference}"
+    )
+
+
+def _bound(sql: str, parameters: Parameters) -> str:
+    """On this side, and in pymssql's style."""
+    try:
+        if isinstance(parameters, Mapping):
+            return sql % {name: literal(value) for name, value in parameters.items()}
+        return sql.replace("%d", "%s") % tuple(map(literal, parameters))
+    except (TypeError, ValueError, KeyError) as error:
+        raise SqlError("syntax", f"the parameters do not fit the statement: {error}") from None
