@@ -32,6 +32,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/.developing: pyproject.toml clients/pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' \
+		--editable './clients[inspect,mcp,openai]'
 	@touch $@ .venv/.installed

@@ -6,7 +6,7 @@ from dialects.oracle import DIALECT
 from dialects.oracle.link import Link
 from dialects.results import Catalog, ForeignKey, Table, TableColumn, described
 
-_TABLES = "SELECT table_name FROM user_tables WHERE temporary = 'N' ORDER BY table_name"
+_TABLES = "SELECT table_name FROM user_tables WHERE duration IS NULL ORDER BY table_name"
 _COLUMNS = """SELECT table_name, column_name, data_type, char_length, data_precision, data_scale,
 nullable FROM user_tab_columns ORDER BY table_name, column_id"""
 _KEYS = """SELECT k.constraint_name, k.table_name, k.constraint_type, k.r_constraint_name,

@@ -50,7 +50,8 @@ class Pluggables:
         name = self._reserve()
         try:
             self._admin.run(
-                f'CREATE PLUGGABLE DATABASE {name} ADMIN USER keeper IDENTIFIED BY "Sq1{secrets.token_hex(12)}"'
+                f"CREATE PLUGGABLE DATABASE {name} ADMIN USER keeper"
+                f' IDENTIFIED BY "Sq1{secrets.token_hex(12)}"'
                 f" DEFAULT TABLESPACE sandbox DATAFILE SIZE 8M AUTOEXTEND ON {self._place}",
                 *_opening(name),
             )

@@ -19,7 +19,7 @@ PROBES = Probes(
     settings=(
         Change(
             ("ALTER SESSION SET NLS_DATE_FORMAT = 'YYYY'",),
-            "SELECT TO_CHAR(TO_DATE('2024-03-01', 'YYYY-MM-DD')) FROM dual",
+            "SELECT TO_CHAR(TO_DATE('2024', 'YYYY')) FROM dual",
         ),
     ),
     sequences=(Change(("SELECT ticket.NEXTVAL FROM dual",), "SELECT ticket.NEXTVAL FROM dual"),),

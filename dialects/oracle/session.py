@@ -58,7 +58,7 @@ class OracleSession(Session):
         return result
 
     def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
-        """EXPLAIN PLAN runs nothing. A task's own PLAN_TABLE could lie, so the system's is named."""
+        """EXPLAIN PLAN runs nothing. A task's own PLAN_TABLE could lie, so we name SYS's."""
         link, name = self._inspecting() if default_settings else self._link, secrets.token_hex(8)
         link.run(f"EXPLAIN PLAN SET STATEMENT_ID = '{name}' INTO SYS.PLAN_TABLE$ FOR {sql}")
         steps = f"SELECT {', '.join(COLUMNS)} FROM SYS.PLAN_TABLE$ WHERE statement_id = '{name}'"

@@ -55,7 +55,8 @@ class Backups:
             f"MOVE {name} TO {path}" for name, path in self._placed(database, (f[0] for f in files))
         )
         self._admin.run(
-            f"RESTORE DATABASE {database} FROM DISK = {self._disk(backup)} WITH REPLACE, {', '.join(moves)}",
+            f"RESTORE DATABASE {database} FROM DISK = {self._disk(backup)} "
+            f"WITH REPLACE, {', '.join(moves)}",
             f"ALTER DATABASE {database} SET TRUSTWORTHY OFF, DB_CHAINING OFF",
             f"ALTER DATABASE {database} SET RECOVERY SIMPLE",
         )

@@ -24,7 +24,7 @@ def odbc_driver() -> str:
         if name in installed:
             return name
     raise EngineUnavailable(
-        "No ODBC driver for SQL Server is installed: apt install tdsodbc, or Microsoft's msodbcsql18."
+        "There is no ODBC driver for SQL Server: apt install tdsodbc, or Microsoft's msodbcsql18."
     )
 
 

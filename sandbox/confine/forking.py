@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import struct
+import sys
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -28,6 +29,12 @@ def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) 
     module, _, function = entry.partition(":")
     main = getattr(importlib.import_module(module), function)
     walls = Walls(packages)
+    # What a child may not read is then simply not there to import.
+    sys.path[:] = [
+        entry
+        for entry in sys.path
+        if entry.startswith(sys.base_prefix) and "-packages" not in entry
+    ]
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 2)  # the owner has been reading it for a failure to start
     gc.collect()

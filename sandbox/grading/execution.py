@@ -72,6 +72,8 @@ class SchemaColumn:
 @dataclass
 class SchemaTable:
     name: str
+    reference: str
+    """How to name it in SQL."""
     ddl: str
     columns: list[SchemaColumn]
     primary_key: tuple[str, ...]
@@ -205,7 +207,10 @@ def read_schema(request: SchemaRequest, attempt: Attempt) -> Schema:
 def _describe(table: Table, sample: Result, dialect: Dialect) -> SchemaTable:
     columns = [SchemaColumn(each.name, each.type, each.nullable) for each in table.columns]
     rows = json_rows(sample.rows, dialect.float_names)
-    return SchemaTable(table.name, table.ddl, columns, table.primary_key, table.foreign_keys, rows)
+    reference = table.reference.removeprefix("ONLY ")
+    return SchemaTable(
+        table.name, reference, table.ddl, columns, table.primary_key, table.foreign_keys, rows
+    )
 
 
 def outcome_of(error: Error) -> Outcome:

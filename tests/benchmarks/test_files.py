@@ -73,7 +73,7 @@ def test_parquet(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no tasks"),
+        ("[]", "no tasks"),
         (LINES + '{"id": "c", "db_id"', "line 3"),
         (LINES + '{"id": "c"}', "line 3: no db_id"),
         (LINES + LINES, "2 repeated ids: a, b"),

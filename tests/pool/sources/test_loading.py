@@ -17,7 +17,7 @@ import pytest
 import dialects
 from sandbox.pool.sources import SourceIndex
 from sandbox.runtimes.local_programs import find_installation
-from tests.support.service import Service, Shop, free_port, wait_until
+from tests.support.service import Service, Shop, wait_until
 
 SCRIPT = "CREATE TABLE t (word VARCHAR(9));\n\nINSERT INTO t VALUES ('é;');\n"
 NUMBERS = count()
@@ -114,7 +114,7 @@ INSERT INTO app.p VALUES (1); INSERT INTO app.c VALUES (1, 'it\\'s;');
 def test_pg_dumps_custom_format(upload, home, settings, dialect):
     program, own = dialects.get(dialect).recipe.program, settings.engine(dialect)
     tools = find_installation(program, own.bin, "").folder
-    with Service(home, port=free_port()) as service:
+    with Service(home) as service:
         box = Shop(service, dialect).post("/v1/sandboxes", 201, preprocess_sql="DELETE FROM digit")
         [[name]] = service.post(
             f"/v1/sandboxes/{box['id']}/execute", sql="SELECT current_database()"
@@ -220,8 +220,8 @@ def test_table_dumps_load_in_key_order_and_follow_their_files(home, dialect):
         ("zoo/zoo_template.sqlite", "sqlite", "zoo"),
         ("mysql_table_dumps/zoo_template_dump.sql", "mysql", "zoo"),
         ("mssql_table_dumps/zoo_template.bak", "sqlserver", "zoo"),
-        ("oracle_table_dumps/schema.sql", "oracle", "anything"),
-        ("MINIDEV_postgresql/BIRD_dev.sql", "postgresql", "anything"),
+        ("oracle_table_dumps/schema.sql", "oracle", "financial"),
+        ("MINIDEV_postgresql/BIRD_dev.sql", "postgresql", "financial"),
         ("duckdb/zoo/animal.csv", "duckdb", "zoo"),
     ],
 )

@@ -137,7 +137,7 @@ def test_a_tool_that_fails_with_its_input_unread_says_why(server):
 
 def test_a_killed_server_restarts_on_its_data(server):
     with connect(server.address) as connection:
-        connection.execute("CREATE TABLE survivor AS SELECT 7; CHECKPOINT")
+        connection.execute("CREATE TABLE survivor AS SELECT 7; COMMIT; CHECKPOINT")
     container = container_of(server)
     container.kill()
     container.wait()

@@ -76,6 +76,7 @@ def check_verdicts(service, engine):
 
 
 def test_a_privileged_task_administers_a_server_that_nobody_else_meets(service, engine):
+    service.rows(engine, "SELECT 1", privileged=True)  # The first also makes what all later share.
     before = service.home.passing()
     assert service.rows(engine, ADMINISTRATION[engine], privileged=True) == [[1, 1, 1]]
     wait_until(lambda: service.home.passing() <= before, "the throwaway is gone")

@@ -78,7 +78,7 @@ class Target:
         return name.lower() if self._storage.folds_names and _PLAIN_NAME.fullmatch(name) else name
 
     def quoted(self, name: str) -> str:
-        return self._writer.identifier_preparer.quote(self.name_of(name))
+        return str(self._writer.identifier_preparer.quote(self.name_of(name)))
 
     def quoted_exactly(self, name: str) -> str:
         return self._writer.identifier_preparer.quote_identifier(name)

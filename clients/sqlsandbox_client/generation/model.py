@@ -1,0 +1,119 @@
+"""An OpenAI-compatible endpoint. A call that the log already holds is never made again."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlsandbox_client.errors import UsageError
+from sqlsandbox_client.generation.events import EventLog
+from sqlsandbox_client.shapes import Json
+
+_TOO_LONG = re.compile(r"context.(length|window|size)|too (long|many tokens)|maximum.*tokens", re.I)
+_RETRIES = 8
+
+
+class TaskFailed(Exception):
+    """This task has no answer yet. A later start tries it again."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tool_calls: list[Json]
+    cut_off: bool
+
+
+class Model:
+    def __init__(
+        self, name: str, base_url: str | None, max_tokens: int | None, log: EventLog
+    ) -> None:
+        try:
+            import openai
+        except ImportError:
+            raise UsageError(
+                "This command needs: pip install 'sqlsandbox-client[openai]'"
+            ) from None
+        base_url, key = (
+            base_url or os.environ.get("OPENAI_BASE_URL"),
+            os.environ.get("OPENAI_API_KEY"),
+        )
+        if not (key or base_url):
+            raise UsageError(
+                "Set OPENAI_API_KEY, or pass --base-url for a server that needs no key."
+            )
+        self.name = name
+        self.stopping = threading.Event()
+        self._max_tokens = max_tokens
+        self._log = log
+        # It waits as long as a rate limit's Retry-After asks.
+        self._client = openai.OpenAI(api_key=key or "none", base_url=base_url, max_retries=_RETRIES)
+
+    def ask(self, task: str, step: str, messages: Sequence[Json], **options: Any) -> Reply:
+        """`step` names the call among its task's. A reply that is cut off gets twice the room, once."""
+        reply = self._call(task, step, messages, self._max_tokens, options)
+        if reply.cut_off and self._max_tokens:
+            return self._call(task, f"{step}, longer", messages, 2 * self._max_tokens, options)
+        return reply
+
+    def _call(
+        self, task: str, step: str, messages: Any, max_tokens: int | None, options: Json
+    ) -> Reply:
+        event = self._log.find("call", task, step)
+        if event is None:
+            if self.stopping.is_set():
+                raise TaskFailed("the run was stopped")
+            given = {
+                k: v for k, v in {**options, "max_tokens": max_tokens}.items() if v is not None
+            }
+            started = time.monotonic()
+            response = self._send(messages, given)
+            message, usage = response.choices[0].message, response.usage
+            event = self._log.add(
+                "call",
+                task,
+                step,
+                latency_s=round(time.monotonic() - started, 3),
+                prompt_tokens=usage and usage.prompt_tokens,
+                completion_tokens=usage and usage.completion_tokens,
+                finish_reason=response.choices[0].finish_reason,
+                text=message.content or "",
+                tool_calls=[
+                    call.model_dump(exclude_none=True) for call in message.tool_calls or ()
+                ],
+            )
+        return Reply(event["text"], event["tool_calls"], event["finish_reason"] == "length")
+
+    def _send(self, messages: Any, options: Json) -> Any:
+        import openai
+
+        place = self._client.base_url
+        try:
+            response = self._client.chat.completions.create(
+                model=self.name, messages=messages, **options
+            )
+        except (openai.AuthenticationError, openai.PermissionDeniedError):
+            raise UsageError(f"{place} refused the key; set OPENAI_API_KEY.") from None
+        except openai.NotFoundError as error:
+            raise UsageError(
+                f"{place} does not know the model {self.name}: {error.message}"
+            ) from None
+        except openai.APIConnectionError as error:
+            raise UsageError(f"No answer from {place} ({error}); check --base-url.") from None
+        except openai.APIStatusError as error:
+            if error.status_code in (400, 413) and _TOO_LONG.search(error.message):
+                raise TaskFailed(
+                    "the prompt is too long for the model's context; show less of the schema, with"
+                    " --tables from `sqlsandbox-client retrieve` or with --sample-rows 0"
+                ) from None
+            if re.search(
+                r"not a valid model|model.{0,80}(not found|not exist)", error.message, re.I
+            ):
+                raise UsageError(f"{place} does not know the model {self.name}.") from None
+            raise TaskFailed(f"the endpoint failed: {error.message:.300}") from None
+        if not getattr(response, "choices", None):
+            raise TaskFailed("the endpoint's answer holds no reply")
+        return response

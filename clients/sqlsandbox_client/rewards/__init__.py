@@ -1,0 +1,1 @@
+"""Reward functions. The modules `verl`, `trl` and `inspect` each fit their host."""

@@ -1,0 +1,72 @@
+"""The service's answers are plain dictionaries. These name their main keys."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+Json = dict[str, Any]
+Sql = str | Sequence[str]
+
+
+class Error(TypedDict):
+    phase: str
+    statement: int | None
+    kind: str
+    code: str | None
+    message: str
+
+
+class Column(TypedDict):
+    name: str
+    type: str
+
+
+class Execution(TypedDict):
+    status: Literal["ok", "error", "timeout"]
+    columns: list[Column]
+    rows: list[list[Any]]
+    truncated: bool
+    statements: list[Json]
+    error: Error | None
+    warnings: list[str]
+
+
+class SandboxExecution(Execution):
+    in_transaction: bool
+    lost: list[str]
+
+
+class Plans(TypedDict):
+    status: Literal["ok", "error", "timeout"]
+    total_cost: float | None
+    plans: list[Json]
+    error: Error | None
+    warnings: list[str]
+
+
+class Verdict(TypedDict):
+    id: str | int | float | None
+    status: str
+    score: float | None
+    profile: str | None
+    reason: str | None
+    message: str
+    match_source: str | None
+    metrics: dict[str, float]
+    strict: Json | None
+    diff: Json | None
+    tests: list[Json]
+    plans: list[Json]
+    error: Error | None
+    warnings: list[str]
+    provenance: Json | None
+    timings_ms: dict[str, float]
+
+
+class Finding(TypedDict):
+    code: str
+    message: str
+
+
+class Validation(TypedDict):
+    valid: bool
+    findings: list[Finding]

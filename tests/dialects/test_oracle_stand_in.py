@@ -1,0 +1,61 @@
+"""The Oracle dialect through the real driver, against a stand-in: seerdb's protocol server."""
+
+import pytest
+
+from sandbox.pool.conformance import CHECKS, open_rig, run_check
+from sandbox.settings import EngineSettings, Settings
+from tests.support.mirror import oracle_stand_in, postgresql_with_orafce
+from tests.support.service import Service, Shop, scratch_home
+
+LACKING = {
+    "cancel": "a break does not interrupt a statement",
+    "streaming": "it computes a whole result before it sends a row",
+    "plans": "it has no EXPLAIN PLAN",
+    "privileges": "every user is one PostgreSQL role",
+}
+
+
+@pytest.fixture(scope="module")
+def stand_in(missing):
+    if not postgresql_with_orafce():
+        missing("the stand-in needs Debian's postgresql and its orafce package")
+    with scratch_home() as home, oracle_stand_in(home) as dsn:
+        yield home, dsn
+
+
+@pytest.fixture(scope="module")
+def rig(stand_in):
+    home, dsn = stand_in
+    settings = Settings(home=home, runtime="external", engines={"oracle": EngineSettings(dsn=dsn)})
+    with open_rig("oracle", settings) as rig:
+        assert rig.engine.method == "replayed script"
+        yield rig
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.name)
+def test_conformance(rig, check):
+    outcome = run_check(check, rig, LACKING)
+    if outcome.status == "lacking":
+        pytest.skip(outcome.detail)
+    assert outcome.status == "passed", outcome.detail
+
+
+def test_tasks_on_a_database_copied_from_sqlite(stand_in):
+    home, dsn = stand_in
+    with Service(home, oracle_runtime="external", oracle_dsn=dsn) as service:
+        shop = Shop(service, "oracle")
+        assert (
+            shop.compare("SELECT SUM(price) FROM sale", "SELECT 39.75 FROM dual;")["status"]
+            == "passed"
+        )
+        assert (
+            shop.compare("DELETE FROM sale", "DELETE FROM sale WHERE id < 3")["reason"] == "state"
+        )
+        test = """
+rows, failed, timed_out, message = execute_queries(["SELECT price FROM sale WHERE id = 3"], db_name, conn, None, "", True, True)
+assert (rows, failed, message) == ([{"PRICE": 0.25}], False, ""), rows
+assert ex_base_dict(pred_sqls, sol_sqls, db_name, conn) == 1"""
+        verdict = shop.run_tests(
+            "SELECT name FROM item", test, gold_sql="SELECT name FROM item ORDER BY id"
+        )
+        assert verdict["status"] == "passed", verdict["message"]
