@@ -73,6 +73,7 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, _separated_by(",")] = ()
 
     log_format: Literal["text", "json"] = "text"
+    ray: str | None = None
     store_url: SecretStr | None = None
 
     workers: PositiveInt = Field(default_factory=_cores)

@@ -66,11 +66,8 @@ def _generate(client: Client, asked: Namespace) -> int:
         model = Model(asked.model, asked.base_url, asked.max_tokens, log)
         generation = Generation(client, model, log, METHODS[asked.method], options)
         answers = generation.answer_all(questions, asked.concurrency)
-        print(
-            "{:,} of {:,} answered; {:,} tokens sent, {:,} received.".format(
-                len(answers), len(tasks), *log.tokens()
-            )
-        )
+        sent, received = log.tokens()
+    print(f"{len(answers):,} of {len(tasks):,} answered; {sent:,} tokens in, {received:,} out.")
     if answers:
         print(f"Predictions: {write_predictions(client, task_set_id, answers, out)}")
     if answers and asked.grade:
@@ -116,7 +113,7 @@ def _judge(client: Client, asked: Namespace) -> int:
             mean = said["mean_score"]
             figure = f"{said['approved']:,} approved" if mean is None else f"mean {100 * mean:.1f}"
             print(f"{said['topic']}, model-labelled: {figure} of {said['count']:,} answers")
-    print(f"No score has changed. Review the approved answers at {client.url}/runs/{run_id}/review")
+    print(f"No score has changed. Review approved answers at {client.url}/runs/{run_id}/review")
     return int(failed > 0)
 
 

@@ -72,7 +72,7 @@ class AsyncSandbox:
 
 
 class Client:
-    """`url` and `api_key` default to SQLSANDBOX_URL and SQLSANDBOX_API_KEY. Threads may share it."""
+    """`url` and `api_key` default to SQLSANDBOX_URL and SQLSANDBOX_API_KEY. Thread-safe."""
 
     def __init__(
         self,

@@ -1,6 +1,9 @@
 """Reads the login's own schema."""
 
+import re
 from collections import defaultdict
+
+from sqlalchemy.dialects.oracle.base import RESERVED_WORDS
 
 from dialects.oracle import DIALECT
 from dialects.oracle.link import Link
@@ -33,11 +36,10 @@ def read_catalog(link: Link) -> Catalog:
             references[table].append(
                 ForeignKey(tuple(own), keys[referred][0], tuple(keys[referred][3]))
             )
-    quote = DIALECT.quote
     tables = (
         Table(
             name,
-            quote(name),
+            _quoted(name),
             tuple(columns[name]),
             primary_keys.get(name, ()),
             tuple(sorted(references[name], key=repr)),
@@ -53,7 +55,13 @@ def read_catalog(link: Link) -> Catalog:
     for kind, name, line in link.rows(_SOURCE):
         texts["trigger" if kind == "TRIGGER" else "routine", name] += line or ""
     others = frozenset((kind, name, text.strip()) for (kind, name), text in texts.items())
-    return Catalog(tuple(described(table, quote) for table in tables), others)
+    return Catalog(tuple(described(table, _quoted) for table in tables), others)
+
+
+def _quoted(name: str) -> str:
+    """Only if it must be, as people write Oracle's names."""
+    is_plain = re.fullmatch(r"[A-Z][A-Z0-9_]*", name) and name not in RESERVED_WORDS
+    return name if is_plain else DIALECT.quote(name)
 
 
 def _type_of(name: str, length: int | None, precision: int | None, scale: int | None) -> str:

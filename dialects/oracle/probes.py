@@ -17,10 +17,7 @@ PROBES = Probes(
         ("CREATE GLOBAL TEMPORARY TABLE scratch (d INTEGER)",), "SELECT COUNT(*) FROM scratch"
     ),
     settings=(
-        Change(
-            ("ALTER SESSION SET NLS_DATE_FORMAT = 'YYYY'",),
-            "SELECT TO_CHAR(TO_DATE('2024', 'YYYY')) FROM dual",
-        ),
+        Change(("ALTER SESSION SET TIME_ZONE = '+09:30'",), "SELECT SESSIONTIMEZONE FROM dual"),
     ),
     sequences=(Change(("SELECT ticket.NEXTVAL FROM dual",), "SELECT ticket.NEXTVAL FROM dual"),),
     other_changes=(

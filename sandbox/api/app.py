@@ -12,7 +12,7 @@ from sandbox.api import grading, pages, reviews, runs, sandboxes, status, task_s
 from sandbox.api.access import Gate
 from sandbox.api.openapi import describe_api
 from sandbox.api.problems import handle_errors
-from sandbox.grading.dispatch import Grader
+from sandbox.cluster import grader_for
 from sandbox.grading.sandboxes.registry import Sandboxes
 from sandbox.runs.pages.rendering import STATIC
 from sandbox.runs.service import RunService
@@ -25,7 +25,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with (
-            Grader(settings) as app.state.grader,
+            grader_for(settings) as app.state.grader,
             aclosing(Sandboxes(app.state.grader)) as app.state.sandboxes,
             aclosing(RunService(app.state.grader)) as app.state.runs,
         ):

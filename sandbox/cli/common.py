@@ -45,6 +45,7 @@ def dialect_name(spelling: str) -> str:
 Data = Annotated[list[Path] | None, option("--data", "A folder of databases. May repeat.")]
 RuntimeFlag = Annotated[Runtime | None, option("--runtime", "Where server engines run.")]
 Workers = Annotated[int | None, option("--workers", "Tasks at once; by default, one a core.")]
+Ray = Annotated[str | None, option("--ray", "Grade on the Ray cluster at this address.")]
 DialectFlag = Annotated[
     str | None, option("--dialect", ", ".join(dialects.NAMES), parser=dialect_name, metavar="NAME")
 ]

@@ -11,6 +11,7 @@ from sandbox.cli.common import (
     BadInput,
     Data,
     DialectFlag,
+    Ray,
     RuntimeFlag,
     Workers,
     dialect_name,
@@ -58,6 +59,7 @@ def evaluate(
     name: Annotated[str | None, option("--name", "What to call the run.")] = None,
     runtime: RuntimeFlag = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Grade a model's answers to a benchmark, and store the run. It needs no server."""
     from sandbox.benchmarks import predictions
@@ -65,7 +67,7 @@ def evaluate(
     from sandbox.cli.grading import grade_and_report
     from sandbox.runs.store import Store
 
-    settings = load_settings(data=data, runtime=runtime, workers=workers)
+    settings = load_settings(data=data, runtime=runtime, workers=workers, ray=ray)
     options = _options(
         profile=profile,
         gold_dialect=gold_dialect,

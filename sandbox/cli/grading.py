@@ -9,7 +9,7 @@ from sandbox.cli import common
 from sandbox.cli.common import BAD_INPUT, FAILED, err
 from sandbox.cli.progress import prepare, progress_bars
 from sandbox.cli.scores import show_summary
-from sandbox.grading.dispatch import Grader
+from sandbox.cluster import grader_for
 from sandbox.runs.export import export_run
 from sandbox.runs.runner import grade_run
 from sandbox.runs.store import Filter, Run, Store
@@ -58,8 +58,9 @@ def write(path: Path, parts: Iterable[str]) -> None:
 
 
 async def _grade(settings: Settings, store: Store, run: Run, token: str) -> None:
-    async with Grader(settings) as grader:
-        await prepare(grader.pool, store.verdicts.databases_pending(run.id))
+    async with grader_for(settings) as grader:
+        if not settings.ray:  # There, each node builds what it needs.
+            await prepare(grader.pool, store.verdicts.databases_pending(run.id))
         with progress_bars(MofNCompleteColumn()) as bars:
             bar = bars.add_task("Grading", total=run.answers, completed=run.done)
             await grade_run(store, grader, run, token, lambda batch: bars.advance(bar, len(batch)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from rich.table import Table
 
-from sandbox.cli.common import Data, RuntimeFlag, Workers, load_settings, option, out
+from sandbox.cli.common import Data, Ray, RuntimeFlag, Workers, load_settings, option, out
 from sandbox.cli.evaluate import Html
 from sandbox.cli.task_files import Out, check_outputs
 
@@ -113,6 +113,7 @@ def resume(
     html: Html = None,
     runtime: RuntimeFlag = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Grade what a stopped run left, and what could not be graded then."""
     from sandbox.cli.grading import grade_and_report
@@ -121,7 +122,7 @@ def resume(
     with _store() as store:
         run = store.runs.get(run_id)
         settings = load_settings(
-            data=data or store.runs.data(run_id), runtime=runtime, workers=workers
+            data=data or store.runs.data(run_id), runtime=runtime, workers=workers, ray=ray
         )
         raise typer.Exit(grade_and_report(settings, store, run, to, html))
 

@@ -6,7 +6,7 @@ import socket
 from datetime import UTC, datetime
 from typing import Annotated
 
-from sandbox.cli.common import BadInput, Data, RuntimeFlag, Workers, load_settings, option
+from sandbox.cli.common import BadInput, Data, Ray, RuntimeFlag, Workers, load_settings, option
 from sandbox.cli.demo import DATABASES
 from sandbox.settings import Settings
 
@@ -22,13 +22,16 @@ def serve(
     port: Annotated[int | None, option("--port", "By default 8000.")] = None,
     runtime: RuntimeFlag = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Serve the HTTP API and the web pages. Without --data, offer the demo database."""
     import uvicorn
 
     from sandbox.api.app import create_app
 
-    settings = load_settings(data=data, host=host, port=port, runtime=runtime, workers=workers)
+    settings = load_settings(
+        data=data, host=host, port=port, runtime=runtime, workers=workers, ray=ray
+    )
     if not (settings.on_loopback or settings.api_key):
         raise BadInput(
             f"The service runs code for its callers, so to listen on {settings.host}"

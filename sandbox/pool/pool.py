@@ -66,6 +66,12 @@ class Pool:
             if not shelf.retired:
                 return shelf
 
+    def pin(self, source: Source) -> None:
+        """Use this source from now on, wherever it lies."""
+        self.sources.pinned[source.dialect, source.db_id] = source
+        if known := self._known.get((source.dialect, source.db_id)):
+            known.checked = -_RECHECK_S
+
     async def depot(self, dialect: str) -> Depot:
         return self.depots.get(dialect) or await self._once(dialect, lambda: self._start(dialect))
 

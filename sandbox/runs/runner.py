@@ -3,27 +3,19 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 from sandbox.benchmarks.subtasks import subtask_scores
+from sandbox.grading.dispatch import Grader
 from sandbox.grading.task import Task
-from sandbox.grading.verdict import Opinion, Verdict
+from sandbox.grading.verdict import Opinion
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
 from sandbox.runs.store.verdicts import PENDING, Graded
-from sandbox.settings import Settings
 
 _IN_FLIGHT_A_WORKER = 8
 _UNSAVED = 1000
 _COMMIT_GAP_S = 0.02
 _RENEWAL_GAP_S = 0.5
-
-
-class Grades(Protocol):
-    @property
-    def settings(self) -> Settings: ...
-
-    async def grade_or_report(self, task: Task) -> Verdict: ...
 
 
 @dataclass(frozen=True)
@@ -37,14 +29,14 @@ class _Stopped(Exception):
     """The run was cancelled."""
 
 
-def tasks_in_flight(settings: Settings) -> int:
+def _tasks_in_flight(grader: Grader) -> int:
     """Enough to keep every worker busy, and few enough to leave room for other callers."""
-    return max(1, min(settings.workers * _IN_FLIGHT_A_WORKER, settings.max_queue // 2))
+    return max(1, min(grader.capacity * _IN_FLIGHT_A_WORKER, grader.settings.max_queue // 2))
 
 
 async def grade_run(
     store: Store,
-    grader: Grades,
+    grader: Grader,
     run: Run,
     token: str,
     on_saved: Callable[[list[Graded]], None] = lambda batch: None,
@@ -54,7 +46,7 @@ async def grade_run(
     However it ends, the verdicts that have arrived are saved.
     """
     # R-VES compares timings, which other tasks would disturb.
-    lanes = 1 if run.options.r_ves else tasks_in_flight(grader.settings)
+    lanes = 1 if run.options.r_ves else _tasks_in_flight(grader)
     jobs: asyncio.Queue[_Job | None] = asyncio.Queue(lanes)
     recorder = _Recorder(store, run.id, on_saved)
 
@@ -99,7 +91,7 @@ def _jobs(store: Store, run: Run) -> Iterator[list[_Job]]:
     return ([job(item) for item in page] for page in store.verdicts.pages(run.id, PENDING))
 
 
-async def _grade(grader: Grades, job: _Job, options: RunOptions) -> Graded:
+async def _grade(grader: Grader, job: _Job, options: RunOptions) -> Graded:
     task = job.task
     verdict = await grader.grade_or_report(task)
     if options.strict and task.runs_tests and task.profile != "strict" and not verdict.strict:

@@ -1,4 +1,4 @@
-"""A model's opinions on a run's answers. They are stored beside the verdicts, and change no score."""
+"""A model's opinions on a run's answers. Stored beside the verdicts, they change no score."""
 
 import json
 import re

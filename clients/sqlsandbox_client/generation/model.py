@@ -53,7 +53,7 @@ class Model:
         self._client = openai.OpenAI(api_key=key or "none", base_url=base_url, max_retries=_RETRIES)
 
     def ask(self, task: str, step: str, messages: Sequence[Json], **options: Any) -> Reply:
-        """`step` names the call among its task's. A reply that is cut off gets twice the room, once."""
+        """`step` names the call within its task. A cut-off reply gets twice the room, once."""
         reply = self._call(task, step, messages, self._max_tokens, options)
         if reply.cut_off and self._max_tokens:
             return self._call(task, f"{step}, longer", messages, 2 * self._max_tokens, options)

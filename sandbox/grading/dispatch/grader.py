@@ -5,8 +5,9 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox import __version__
@@ -46,11 +47,20 @@ def refusal_verdict(error: Exception, task_id: TaskId, profile: str | None = Non
     return Verdict(id=task_id, status=status, profile=profile, reason=reason, message=str(error))
 
 
+@dataclass
+class Done(Generic[T]):
+    outcome: T
+    provenance: Provenance
+    waited_s: float
+
+
 class Grader:
     """Use it as an asynchronous context manager."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.capacity = settings.workers
+        """How many tasks run at once."""
         self.admitted = 0
         self.counts: Counter[tuple[str, str]] = Counter()
         """Verdicts, by dialect and status."""
@@ -87,10 +97,10 @@ class Grader:
     ) -> Verdict:
         """`on` names the templates, where they are not those that `db_id` means now."""
         started = time.monotonic()
-        verdict, shelf, waited_s = await self._submit(by, task, bulk, on)
-        source = f"sha256:{shelf.template.digest}"
-        verdict.provenance = Provenance(shelf.depot.engine.version, source, __version__)
-        timings = {"wait": waited_s * 1000, **verdict.timings_ms}
+        done = await self.run(by, task, bulk, on)
+        verdict = done.outcome
+        verdict.provenance = done.provenance
+        timings = {"wait": done.waited_s * 1000, **verdict.timings_ms}
         timings["total"] = (time.monotonic() - started) * 1000
         verdict.timings_ms = {name: round(ms, 3) for name, ms in timings.items()}
         for phase, milliseconds in timings.items():
@@ -116,7 +126,7 @@ class Grader:
             for position, task in remaining:
                 verdicts[position] = await self.grade_or_report(task)
 
-        lanes = min(len(tasks), self.settings.workers * _LANES_A_WORKER)
+        lanes = min(len(tasks), self.capacity * _LANES_A_WORKER)
         async with asyncio.TaskGroup() as group:
             for _ in range(lanes):
                 group.create_task(lane())
@@ -131,11 +141,12 @@ class Grader:
         on: Sequence[Shelf] = (),
     ) -> T:
         """Call a module's function in a worker."""
-        return (await self._submit(function, request, bulk, on))[0]
+        return (await self.run(function, request, bulk, on)).outcome
 
-    async def _submit(
+    async def run(
         self, function: Callable[[R, Attempt], T], request: R, bulk: bool, on: Sequence[Shelf]
-    ) -> tuple[T, Shelf, float]:
+    ) -> Done[T]:
+        """All work goes through here."""
         check_limits(request, self.settings)
         queued = asyncio.get_running_loop().time()
         shelves: list[Shelf] = []
@@ -148,7 +159,8 @@ class Grader:
                 raise InvalidTask(why)
             job = Job(function, request, tuple((s.template, s.offers_reader) for s in shelves))
             outcome, began = await self._see_through(job, tuple(shelves), bulk)
-            return outcome, shelves[0], max(began - queued, 0)
+            made_by = shelves[0].depot.engine.version, f"sha256:{shelves[0].template.digest}"
+            return Done(outcome, Provenance(*made_by, __version__), max(began - queued, 0))
         finally:
             for shelf in shelves:
                 shelf.users -= 1

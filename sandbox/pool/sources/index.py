@@ -26,9 +26,10 @@ class SourceIndex:
         self._data = [Path(os.path.abspath(folder)) for folder in data]  # noqa: PTH100 (keeps links' names)
         self._uploads = Uploads(uploads)
         self._survey = Survey([])
+        self.pinned: dict[tuple[str, str], Source] = {}
 
     def find(self, dialect: str, db_id: str) -> Source:
-        source = self._look_up(dialect, db_id)
+        source = self.pinned.get((dialect, db_id)) or self._look_up(dialect, db_id)
         if source is None or not source.path.exists():
             self._survey = Survey(self._data)
             source = self._look_up(dialect, db_id)

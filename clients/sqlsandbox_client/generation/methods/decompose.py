@@ -8,7 +8,7 @@ _CORRECTIONS = 2
 _STEPS = {
     "single": "It needs one table. Write the query.",
     "joined": "Write down each join's condition first, and then the query.",
-    "nested": "Split it into smaller questions, write a query for each, and then put them together.",
+    "nested": "Split it into smaller questions, write a query for each, and put them together.",
 }
 
 
@@ -16,7 +16,7 @@ def answer(bench: Workbench) -> str:
     links = bench.ask(
         "link",
         bench.briefing(),
-        "Write no SQL yet. List each table, column, join key and literal value that the answer needs.",
+        "Write no SQL yet. List each table, column, join key and literal that the answer needs.",
     )
     mentioned = set(re.findall(r"[\w$]+", links.lower()))
     tables = [

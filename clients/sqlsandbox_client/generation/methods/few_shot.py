@@ -1,4 +1,4 @@
-"""Solved examples first: fixed ones, or those like the question and a first draft (after DAIL-SQL)."""
+"""Solved examples: fixed ones, or those like the question and a draft (after DAIL-SQL)."""
 
 from sqlsandbox_client.generation.examples import most_alike, other_than
 from sqlsandbox_client.generation.workbench import Workbench

@@ -24,7 +24,7 @@ def _explore(bench: Workbench) -> str:
     reply = bench.ask(
         "explore",
         bench.briefing(),
-        f"Do not answer yet. Write up to {_PROBES} small queries, each in a ```sql block of its own,"
+        f"Do not answer yet. Write up to {_PROBES} small queries, each in its own ```sql block,"
         " that show the values and formats of the columns that matter here.",
     )
     probes = re.findall(r"```sql\s(.*?)```", reply, re.S)[:_PROBES]
