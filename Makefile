@@ -20,10 +20,13 @@ images:
 	compose/images/build.sh
 
 bench: .venv/.developing
-	$(BIN)/python -m bench $(ARGS)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	@tests/get_engines.sh .venv/engines.env
+	. ./.venv/engines.env && $(BIN)/python -m bench $(ARGS)
 
 soak: .venv/.developing
-	$(BIN)/python -m bench.soak $(ARGS)
+	@tests/get_engines.sh .venv/engines.env
+	. ./.venv/engines.env && $(BIN)/python -m bench.soak $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

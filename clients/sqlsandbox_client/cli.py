@@ -80,9 +80,8 @@ def _generate(client: Client, asked: Namespace) -> int:
         ]
         run = client.create_run(task_set_id, answers + blanks, name=name, answered_only=True)
         total = client.run(run["id"], wait=True)["summary"]["total"]
-        print(
-            f"Passed {total['passed']:,} of {total['answers']:,}: {total['accuracy']['percent']:.2f}"
-        )
+        percent = total["accuracy"]["percent"]
+        print(f"Passed {total['passed']:,} of {total['answers']:,}: {percent:.2f}")
         print(f"Run {run['id']}: {client.url}/runs/{run['id']}")
     return int(len(answers) < len(questions))
 

@@ -36,7 +36,7 @@ def test_a_bundles_pages(client, dialect, tmp_path):
 
 def test_every_tool_over_stdio(bundle):
     async def drive():
-        arguments = ["mcp", "--bundle", str(bundle), "--max-output", "600"]
+        arguments = ["mcp", "--bundle", str(bundle), "--max-output", "400"]
         async with mcp.Client(
             mcp.StdioServerParameters(command=CLIENT, args=arguments, env=dict(os.environ))
         ) as session:
@@ -49,7 +49,7 @@ def test_every_tool_over_stdio(bundle):
                 return result.content[0].text
 
             assert "shop" in await use("list_databases")
-            assert "[Cut: 600 of" in await use("read_schema", **SHOP)
+            assert "[Cut: 400 of" in await use("read_schema", **SHOP)
             assert "nearest" in await use(
                 "open_sandbox", fails=True, dialect="sqlite", db_id="shoq"
             )

@@ -1,0 +1,1 @@
+"""Benchmarks. Each gives ratios between things that were measured in the same run."""

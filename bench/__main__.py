@@ -1,0 +1,48 @@
+"""`make bench`: prints one Markdown table."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from bench import official, overhead, sizes
+from bench.rig import Inputs
+
+WORKLOADS = {
+    **{
+        f"critic-{name}": partial(official.critic, dialect=name) for name in ("postgresql", "mysql")
+    },
+    **{
+        f"mini-dev-{name}": partial(official.mini_dev, dialect=name)
+        for name in ("postgresql", "mysql", "sqlite")
+    },
+    "calls": overhead.calls,
+    "reading": overhead.reading,
+    "writing": overhead.writing,
+    "many-answers": sizes.many_answers,
+    "mysql-reset": sizes.mysql_reset,
+    "databases": sizes.databases,
+    "comparison": sizes.comparison,
+    "long-runs": sizes.long_runs,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
+    parser.add_argument("--shared", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--critic", type=Path, help="a checkout of bird-bench/BIRD-CRITIC-1")
+    parser.add_argument("--mini-dev", type=Path, help="a checkout of bird-bench/mini_dev")
+    asked = parser.parse_args()
+    if unknown := set(asked.workloads) - WORKLOADS.keys():
+        parser.error(f"there is no workload {', '.join(unknown)}")
+    if not (asked.shared / "databases").is_dir():
+        parser.error(f"--shared: {asked.shared} has no folder `databases`")
+    inputs = Inputs(asked.shared.resolve(), asked.critic, asked.mini_dev)
+    print("| Workload | Measured | Result | Target |\n|---|---|---|---|")
+    for name in asked.workloads or WORKLOADS:
+        for figure in WORKLOADS[name](inputs):
+            print(f"| {' | '.join(figure)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

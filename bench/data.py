@@ -1,0 +1,36 @@
+"""The shared task sets, as request bodies."""
+
+import json
+from pathlib import Path
+
+from bench.rig import Caller, Json
+
+MODELS = ("gpt-4", "gpt-35-turbo", "llama-3-8b", "mixtral-8x7b")
+MARK = "\t----- bird -----\t"
+DATABASES = ("superhero", "student_club", "toxicology")
+
+_SLOW_S = 2
+
+
+def mini_dev(shared: Path, dialect: str, call: Caller) -> list[Json]:
+    """Four models' answers, leaving out those that time out. Running them here warms the golds."""
+    tasks = json.loads((shared / f"mini_dev/mini_dev_{dialect}.json").read_bytes())
+    items = []
+    for model in MODELS:
+        answers = json.loads((shared / f"mini_dev/predictions/{model}_{dialect}.json").read_bytes())
+        for n, task in enumerate(tasks):
+            sql = answers[str(n)].split(MARK)[0]
+            items.append({**task, "dialect": dialect, "profile": "bird", "pred_sql": sql})
+    # The leading space keeps the answers themselves new.
+    trial = call.batch(
+        [{**i, "pred_sql": f" {i['pred_sql']}", "timeout_s": _SLOW_S} for i in items]
+    )
+    return [item for item, v in zip(items, trial, strict=True) if "timeout" not in v["status"]]
+
+
+def critic(shared: Path, dialect: str) -> list[Json]:
+    def lines(name: str) -> list[Json]:
+        return list(map(json.loads, (shared / "critic" / name).read_text().splitlines()))
+
+    answers = {each["instance_id"]: each for each in lines(f"predictions/glm-4.7_{dialect}.jsonl")}
+    return [{**task, **answers[task["instance_id"]]} for task in lines(f"{dialect}.jsonl")]

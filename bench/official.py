@@ -1,0 +1,178 @@
+"""The official evaluators, from checkouts, on the same engine versions and two workers.
+
+They run from a temporary copy, with their fixed hosts and passwords pointed at a private server.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import dialects
+from bench import data, overhead
+from bench.rig import Figure, Inputs, Json, bare_server, serving, show, timed
+from dialects.host import Server
+from dialects.mysql.link import Link
+from sandbox.runtimes.local_programs import find_installation
+from sandbox.settings import Settings
+
+_REDIRECT = """
+import builtins, sys
+real_import = builtins.__import__
+def redirecting(name, *arguments, **keywords):
+    module = real_import(name, *arguments, **keywords)
+    if name in ("psycopg2", "pymysql") and hasattr(module, "connect") and not hasattr(module, "moved"):
+        connect, module.moved = module.connect, True
+        module.connect = lambda *dsn, **given: connect(*dsn, **{**given, **%r[name]})
+    return module
+builtins.__import__ = redirecting
+"""
+
+
+class _Peer:
+    """A folder from which an evaluator reaches `server`."""
+
+    def __init__(self, folder: Path, source: Path, dialect: str, server: Server | None) -> None:
+        self.folder = folder
+        shutil.copytree(source, folder / "src")
+        (folder / "bin").mkdir()
+        (folder / "bin/python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+        if server:
+            self._redirect(dialect, server)
+        for program in (folder / "bin").iterdir():
+            program.chmod(0o755)
+        self.replace("/app/", f"{folder}/")
+
+    def replace(self, old: str, new: str) -> None:
+        for file in (self.folder / "src").glob("*.py"):
+            file.write_text(file.read_text().replace(old, new))
+
+    def run(self, script: str, *arguments: object) -> tuple[float, str]:
+        paths = {"PATH": f"{self.folder}/bin:{os.environ['PATH']}", "PYTHONPATH": str(self.folder)}
+        command = [sys.executable, f"src/{script}", *map(str, arguments)]
+        options = {"cwd": self.folder, "env": os.environ | paths, "stderr": subprocess.DEVNULL}
+        return timed(lambda: subprocess.check_output(command, text=True, **options))
+
+    def _redirect(self, dialect: str, server: Server) -> None:
+        socket, password = server.address.socket or "", server.address.password
+        place = socket.rpartition("/")[0]
+        logins = {
+            "psycopg2": {"host": place, "user": "postgres", "password": password},
+            "pymysql": {"unix_socket": socket, "password": password, "ssl_disabled": True},
+        }
+        (self.folder / "sitecustomize.py").write_text(_REDIRECT % logins)
+        recipe = dialects.get(dialect).recipe
+        assert recipe and recipe.program
+        tools = find_installation(recipe.program, Settings().engine(dialect).bin, "").folder
+        lines = dict.fromkeys(("psql", "createdb", "dropdb"), f'"$@" -h {place} -U postgres')
+        lines["mysql"] = f'"$@" --protocol=socket -h localhost -S {socket} -p{password}'
+        for name, arguments in lines.items():
+            script = f"#!/bin/sh\nPGPASSWORD={password} exec {tools / name} {arguments}\n"
+            (self.folder / "bin" / name).write_text(script)
+
+
+def _faster(workload: str, ours: float, theirs: float, agreement: str, target: str) -> Figure:
+    measured = f"{show(ours)} against {show(theirs)}; {agreement}"
+    return Figure(workload, measured, f"{theirs / ours:.1f}x faster", target)
+
+
+def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
+    if inputs.critic is None:
+        return
+    items, dumps = data.critic(inputs.shared, dialect), inputs.shared / "databases" / dialect
+    with serving(data=dumps.parent) as (call, _):
+        cold, _ = timed(
+            lambda: call.batch([{**item, "pred_sqls": item["sol_sql"]} for item in items])
+        )
+        ours, verdicts = timed(lambda: call.batch(items))
+    passed = {verdict["id"]: verdict["status"] == "passed" for verdict in verdicts}
+    title = f"{len(items)} critic tasks on {dialect}"
+    yield Figure(f"{title}, cold: engine, templates and golds", show(cold), "")
+    with bare_server(dialect) as server, tempfile.TemporaryDirectory() as folder:
+        peer = _Peer(Path(folder), inputs.critic / "evaluation/src", dialect, server)
+        (peer.folder / "mysql_table_dumps").mkdir()
+        for name in data.DATABASES:
+            shutil.copy(
+                dumps / f"{name}.sql", peer.folder / f"mysql_table_dumps/{name}_template_dump.sql"
+            )
+            if dialect == "postgresql":
+                overhead.load(server, f"{name}_template", (dumps / f"{name}.sql").read_bytes())
+        (peer.folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
+        targets = ("30x", "10x") if dialect == "postgresql" else ("15x", "")
+        for label, target in zip(
+            ("the official evaluator", "it without its sleep"), targets, strict=True
+        ):
+            arguments = ("--jsonl_file", "tasks.jsonl", "--num_threads", 2, "--mode", "pred")
+            theirs, _ = peer.run(
+                f"wrapper_evaluation_{dialect}.py", *arguments, "--logging", "false"
+            )
+            lines = map(json.loads, (peer.folder / "tasks_output_with_status.jsonl").open())
+            same = sum(
+                passed[line["instance_id"]] == (line["status"] == "success") for line in lines
+            )
+            yield _faster(f"{title}, to {label}", ours, theirs, f"{same} verdicts agree", target)
+            peer.replace("time.sleep(1)", "pass")
+
+
+def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
+    if inputs.mini_dev is None:
+        return
+    databases = inputs.shared / "databases"
+    with serving(data=databases) as (call, _):
+        items = data.mini_dev(inputs.shared, dialect, call)
+        ours, verdicts = timed(lambda: call.batch(items))
+    with ExitStack() as stack:
+        server = None if dialect == "sqlite" else stack.enter_context(bare_server(dialect))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        peer = _Peer(folder, inputs.mini_dev / "evaluation", dialect, server)
+        shutil.copytree(databases / "sqlite", folder / "databases", copy_function=shutil.copyfile)
+        if server:
+            _load_bird(dialect, server, databases / dialect)
+        theirs, output = peer.run("evaluation_ex.py", *_mini_dev_arguments(folder, items, dialect))
+    score = f"{100 * sum(v['status'] == 'passed' for v in verdicts) / len(verdicts):.2f}"
+    agreement = f"EX {score} against {re.findall(r'(?m)^EX .*', output)[-1].split()[-1]}"
+    target = "1.5x" if dialect == "sqlite" else "3x"
+    yield _faster(
+        f"{len(items)} mini_dev answers on {dialect}, to the official evaluator",
+        ours,
+        theirs,
+        agreement,
+        target,
+    )
+
+
+def _load_bird(dialect: str, server: Server, dumps: Path) -> None:
+    script = b"\n".join((dumps / f"{name}.sql").read_bytes() for name in data.DATABASES)
+    if dialect == "postgresql":
+        return overhead.load(server, "bird", script)
+    with closing(Link(server.address)) as link:
+        for sql in (
+            "CREATE DATABASE BIRD",
+            "USE BIRD",
+            *dialects.get(dialect).split(script.decode()),
+        ):
+            link.run(sql)
+        for (table,) in link.rows("SHOW TABLES"):
+            link.run(f"ANALYZE TABLE `{table}`")
+    return None
+
+
+def _mini_dev_arguments(folder: Path, items: list[Json], dialect: str) -> list[object]:
+    answers = {n: item["pred_sql"] + data.MARK + item["db_id"] for n, item in enumerate(items)}
+    golds = (
+        f"{' '.join(item['SQL'].splitlines()).expandtabs(1)}\t{item['db_id']}\n" for item in items
+    )
+    (folder / "pred.json").write_text(json.dumps(answers))
+    (folder / "gold.sql").write_text("".join(golds))
+    (folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
+    return [
+        *("--predicted_sql_path", "pred.json", "--ground_truth_path", "gold.sql"),
+        *("--db_root_path", "databases/", "--diff_json_path", "tasks.jsonl", "--num_cpus", 2),
+        *("--sql_dialect", dialects.get(dialect).title, "--output_log_path", "log.txt"),
+    ]
