@@ -73,9 +73,8 @@ def test_sql_server_plans_have_their_recorded_costs(shared):
         r"(?m)^\| ([^|]+) \| (?:estimated|actual) \| ([^|]+) \|",
         (shared / "plans/ORIGIN.md").read_text(),
     ):
-        recorded |= dict.fromkeys(
-            names.split(", "), [float(cost) for cost in re.findall(r"[\d.]+", costs)]
-        )
+        for name in names.split(", "):
+            recorded[name] = [float(cost) for cost in re.findall(r"[\d.]+", costs)]
     files = list((shared / "plans/mssql").glob("*.sqlplan"))
     assert {file.stem for file in files} == recorded.keys()
     for file in files:

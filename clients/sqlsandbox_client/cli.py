@@ -112,7 +112,7 @@ def _judge(client: Client, asked: Namespace) -> int:
             mean = said["mean_score"]
             figure = f"{said['approved']:,} approved" if mean is None else f"mean {100 * mean:.1f}"
             print(f"{said['topic']}, model-labelled: {figure} of {said['count']:,} answers")
-    print(f"No score has changed. Review approved answers at {client.url}/runs/{run_id}/review")
+    print(f"No score has changed. To review: {client.url}/runs/{run_id}/review")
     return int(failed > 0)
 
 

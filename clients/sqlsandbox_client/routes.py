@@ -246,12 +246,12 @@ def open_sandbox(**fields: Any) -> Flow[Json]:
     return _post("sandboxes", body=fields)  # A lost one holds little, and expires.
 
 
-def sandbox_execute(sandbox_id: str, sql: Sql, **fields: Any) -> Flow[SandboxExecution]:
+def sandbox_execute(sandbox_id: str, /, sql: Sql, **fields: Any) -> Flow[SandboxExecution]:
     body = {**fields, "sql": sql}
     return _post("sandboxes", sandbox_id, "execute", body=body, changes_state=True)
 
 
-def sandbox_plan(sandbox_id: str, sql: Sql, **fields: Any) -> Flow[Plans]:
+def sandbox_plan(sandbox_id: str, /, sql: Sql, **fields: Any) -> Flow[Plans]:
     return _post("sandboxes", sandbox_id, "plan", body={**fields, "sql": sql}, changes_state=True)
 
 
@@ -263,7 +263,7 @@ def sandbox_restore(sandbox_id: str, name: str) -> Flow[Json]:
     return _post("sandboxes", sandbox_id, "restore", body={"name": name})
 
 
-def sandbox_grade(sandbox_id: str, **fields: Any) -> Flow[Verdict]:
+def sandbox_grade(sandbox_id: str, /, **fields: Any) -> Flow[Verdict]:
     """Judge the present state or, given `pred_sql`, that answer on a pristine copy."""
     return _post("sandboxes", sandbox_id, "grade", body=fields)
 

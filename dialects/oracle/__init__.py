@@ -47,7 +47,7 @@ class Oracle(Dialect):
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.oracle.base import OracleDialect
 
-        return OracleDialect(paramstyle="named")  # type: ignore[no-untyped-call]
+        return OracleDialect(paramstyle="named")
 
     def check_driver(self) -> None:
         from importlib.util import find_spec

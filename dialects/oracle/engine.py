@@ -74,7 +74,9 @@ class OracleEngine(Engine):
                 with suppress(EngineUnavailable):  # without them, plans are only rougher
                     self._admin.run(f"BEGIN DBMS_STATS.GATHER_SCHEMA_STATS('{name}'); END;")
             if access is Access.SUPERUSER:
-                self._admin.run(f"GRANT DBA TO {address.user}", container=pluggables and name)
+                self._admin.run(
+                    f"GRANT DBA TO {address.user}", container=name if pluggables else None
+                )
             details = {"place": name, "queries_can_write": _has_code(address)}
         except BaseException:
             self._drop_quietly(name)

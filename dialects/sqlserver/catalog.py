@@ -32,7 +32,8 @@ def read_catalog(link: Link) -> Catalog:
     columns: defaultdict[int, dict[int, TableColumn]] = defaultdict(dict)
     for table, number, name, *shape, nullable in link.rows(_COLUMNS):
         columns[table][number] = TableColumn(name, _type_of(*shape), bool(nullable))
-    primary_keys, indexes = defaultdict(list), defaultdict(list)
+    primary_keys: defaultdict[int, list[str]] = defaultdict(list)
+    indexes: defaultdict[tuple[int, str, bool], list[str]] = defaultdict(list)
     for table, name, is_primary, is_unique, number in link.rows(_INDEXES):
         if table in names:
             keyed = primary_keys[table] if is_primary else indexes[table, name, is_unique]

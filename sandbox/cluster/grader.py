@@ -21,7 +21,6 @@ from sandbox.grading.limits import check_limits
 from sandbox.pool.loans import Shelf
 from sandbox.settings import Settings
 
-_RETRIES = 5
 _QUEUED_A_WORKER = 4
 """Past this, a database's own node is too busy, and its next choice gets the task."""
 _CLOSING_S = 60
@@ -51,7 +50,7 @@ class ClusterGrader(Grader):
             ray.init(self.settings.ray, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RayError) as error:
             raise EngineUnavailable(f"Cannot join Ray at {self.settings.ray}: {error}") from None
-        for node in ray.nodes():
+        for node in ray.nodes():  # type: ignore[no-untyped-call]
             if node["Alive"] and (cores := int(node["Resources"].get("CPU", 0))):
                 self._members.append(self._enlist(node["NodeID"], cores))
         if not self._members:
@@ -98,10 +97,10 @@ class ClusterGrader(Grader):
         shared = {name: getattr(settings, name) for name in names}
         shared |= {"runtime": settings.runtime} if "runtime" in given else {}
         workers = settings.workers if "workers" in given else cores
-        actor = ray.remote(Node).options(  # type: ignore[attr-defined]
+        actor = ray.remote(Node).options(
             num_cpus=0,  # It shares its node with whatever the cluster is there for.
             max_restarts=-1,
-            max_task_retries=_RETRIES,
+            max_task_retries=-1,  # Ray counts each try while it waits to call a node dead.
             max_concurrency=settings.max_queue,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=True),
         )

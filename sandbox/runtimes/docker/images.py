@@ -86,7 +86,7 @@ def _pull(client: DockerClient, name: str) -> LocalImage:
     with daemon.attempt_to(f"pull {name}"):
         # Where packets are dropped a pull takes long to fail, so first ask with little patience.
         with closing(daemon.connect(_REGISTRY_TIMEOUT_S)) as impatient:
-            impatient.api.inspect_distribution(name)
+            impatient.api.inspect_distribution(name)  # type: ignore[no-untyped-call]
         log.info("Pulling %s", name)
         return LocalImage(name, str(client.images.pull(name).id))
 
