@@ -1,5 +1,5 @@
 # The service with PostgreSQL and MySQL; the profiles sqlserver and oracle add those engines.
-# docs/containers.md lists the variables, which may stand in a .env file in this folder.
+# docs/deployment.md lists the variables, which may stand in a .env file in this folder.
 name: sqlsandbox
 
 x-confined: &confined
@@ -141,7 +141,7 @@ services:
   oracle:
     <<: *engine
     profiles: [oracle]
-    image: ${SQLSANDBOX_ORACLE_IMAGE:-gvenzl/oracle-free:23-slim-faststart}
+    image: ${SQLSANDBOX_ORACLE_IMAGE:-gvenzl/oracle-free:23-slim}
     networks:
       engines: {aliases: [oracle.invalid]}
     environment:

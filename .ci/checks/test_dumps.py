@@ -58,6 +58,7 @@ def test_chinook_on_the_oracle_stand_in(shared, home):
         oracle_stand_in(home) as dsn,
         Service(home, data=home / "data", oracle_runtime="external", oracle_dsn=dsn) as service,
     ):
+        assert row_counts(service, "oracle", "chinook")["track"] == 3503
         chinook, count = Shop(service, "oracle", "chinook"), "SELECT COUNT(*) FROM Track"
         assert chinook.compare(count, "SELECT 3503 FROM dual")["status"] == "passed"
         test = "assert ex_base(pred_sqls, sol_sqls, db_name, conn) == 1"

@@ -125,9 +125,8 @@ def _retrieve(client: Client, asked: Namespace) -> int:
 
 
 def _bundle(client: Client, asked: Namespace) -> int:
-    print(
-        f"Wrote {write_bundle(client, asked.dialect, asked.db_id, asked.out)} tables to {asked.out}."
-    )
+    tables = write_bundle(client, asked.dialect, asked.db_id, asked.out)
+    print(f"Wrote {tables} tables to {asked.out}.")
     return 0
 
 

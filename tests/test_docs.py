@@ -1,0 +1,67 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sandbox.cli.demo import DATABASES
+from sandbox.settings import EngineSettings, Settings
+from tests.support.service import Service, environment, scratch_home
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RECIPES = re.findall(
+    r"## ([^\n]+)\n(?:(?!\n## ).)*?```(sh|python)\n(.*?)```",
+    (ROOT / "docs/clients.md").read_text(),
+    re.S,
+)
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/settings.md").read_text()
+    names = {*Settings.model_fields, *EngineSettings.model_fields} - {"engines"}
+    assert [name for name in names if f"`{name.upper()}`" not in page] == []
+
+
+def test_every_warning_is_documented():
+    code = "".join(path.read_text() for path in ROOT.glob("sandbox/**/*.py"))
+    page = (ROOT / "docs/api.md").read_text()
+    assert [name for name in re.findall(r'\.warn\("(\w+)"', code) if f"`{name}`" not in page] == []
+
+
+def test_the_readme_and_the_engines_page_have_one_table():
+    tables = {
+        re.search(r"\| Capability.*?\n\n", page.read_text(), re.S)[0]
+        for page in (PAGES[0], ROOT / "docs/engines.md")
+    }
+    assert len(tables) == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not heading or f"# {heading}" in re.sub(
+            r"(?<=\w) ", "-", target.read_text().lower().replace("`", "")
+        )
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with scratch_home() as home, Service(home, data=DATABASES) as service:
+        yield service
+
+
+@pytest.mark.parametrize(
+    ("title", "language", "code"), RECIPES, ids=[recipe[0] for recipe in RECIPES]
+)
+def test_a_recipe_runs(demo, tmp_path, title, language, code):
+    (tmp_path / "test_recipe.py").write_text(code)
+    variables = environment(demo.home, url=demo.url)
+    variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
+    python = [sys.executable, *["-m", "pytest"] * (title == "pytest"), "test_recipe.py"]
+    subprocess.run(
+        ["sh", "-ec", code] if language == "sh" else python, cwd=tmp_path, env=variables, check=True
+    )
