@@ -25,6 +25,17 @@ _SETTINGS = {
 }
 _ARGUMENTS = tuple(part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}"))
 
+# Text sorts as in the benchmarks only in en_US.UTF-8. Many machines have just its source.
+_WITH_LOCALE = """
+if ! locale -a | grep -qix 'en_US.utf-*8'; then
+    [ -d "$0/en_US.UTF-8" ] || {
+        mkdir -p "$0" && localedef -i en_US -f UTF-8 "$0/partial" && mv "$0/partial" "$0/en_US.UTF-8"
+    }
+    [ -d "$0/en_US.UTF-8" ] && export LOCPATH="$0"
+fi 2>/dev/null
+exec "$@"
+"""
+
 
 def connection_arguments(address: Address) -> dict[str, Any]:
     arguments: dict[str, Any] = {
@@ -59,7 +70,8 @@ def _initialize(layout: Layout) -> list[str]:
 
 def _serve(layout: Layout) -> list[str]:
     place = ("-D", str(layout.data), "-k", str(layout.run), "-p", "5432")
-    return ["postgres", *place, "-c", "listen_addresses=", *_ARGUMENTS]
+    with_locale = ("sh", "-c", _WITH_LOCALE, str(layout.shared / "locales"))
+    return [*with_locale, "postgres", *place, "-c", "listen_addresses=", *_ARGUMENTS]
 
 
 RECIPE = Recipe(
