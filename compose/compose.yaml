@@ -75,7 +75,19 @@ services:
       engines: {aliases: [postgresql.invalid]}
     volumes: [postgresql:/var/lib/postgresql/data]
     # Every database here can be built again, and autovacuum would change plan costs.
-    command: [postgres, --fsync=off, --full-page-writes=off, --autovacuum=off, --max-connections=300]
+    command: >-
+      postgres
+      -c fsync=off
+      -c full_page_writes=off
+      -c synchronous_commit=off
+      -c wal_level=minimal
+      -c max_wal_senders=0
+      -c autovacuum=off
+      -c max_parallel_workers=0
+      -c max_connections=300
+      -c log_min_messages=fatal
+      -c log_min_error_statement=panic
+      -c log_checkpoints=off
     environment:
       POSTGRES_PASSWORD: ${ENGINE_PASSWORD}
     healthcheck:
@@ -91,11 +103,24 @@ services:
       engines: {aliases: [mysql.invalid]}
     volumes: [mysql:/var/lib/mysql]
     command:
+      - mysqld
+      - --character-set-server=utf8mb4
+      - --collation-server=utf8mb4_0900_ai_ci
+      - --default-time-zone=+00:00
       - --skip-log-bin
-      - --event-scheduler=OFF
-      - --innodb-stats-auto-recalc=OFF
       - --innodb-flush-log-at-trx-commit=0
       - --innodb-flush-method=nosync
+      - --innodb-doublewrite=OFF
+      - --innodb-use-native-aio=OFF
+      - --innodb-buffer-pool-dump-at-shutdown=OFF
+      - --event-scheduler=OFF
+      - --innodb-stats-auto-recalc=OFF
+      - --performance-schema=OFF
+      - --mysqlx=OFF
+      - --auto-generate-certs=OFF
+      - --innodb-log-buffer-size=8M
+      - --max-connections=500
+      - --global-connection-memory-tracking=ON
     environment:
       MYSQL_ROOT_PASSWORD: ${ENGINE_PASSWORD}
     healthcheck:

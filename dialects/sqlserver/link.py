@@ -39,7 +39,8 @@ def connection_string(address: Address) -> str:
         place |= {"trustservercertificate": "yes"} if address.own else {}
     login = {"uid": address.user, "pwd": address.password, "database": address.database or "master"}
     settings = {"driver": driver, **place, **given, **login}
-    return ";".join(f"{name}={_escaped(str(value))}" for name, value in settings.items())
+    # FreeTDS sees a closing brace only before a semicolon.
+    return "".join(f"{name}={_escaped(str(value))};" for name, value in settings.items())
 
 
 def _escaped(value: str) -> str:
