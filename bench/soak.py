@@ -100,7 +100,9 @@ def main() -> None:
     kills: Counter[str] = Counter()
     ended, faults, usages = threading.Event(), [], []
     # A small memory fills in the first round, so that any later growth is a leak.
-    with serving(cache_bytes=2**20) as (_, service), Client(service.url, retries=0) as client:
+    with serving(cache_bytes=2**20) as (_, service), Client(service.url) as client:
+        for dialect in _DIALECTS:
+            client.execute("SELECT 1", dialect=dialect, db_id="shop")
         arguments = service.process.pid, asked.kill_every_s, ended, kills
         threading.Thread(target=_kill_now_and_then, args=arguments, daemon=True).start()
         for turn in range(_ROUNDS):

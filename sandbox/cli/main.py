@@ -54,7 +54,7 @@ def main() -> None:
 
 
 def _exit_code(error: Exception) -> int | None:
-    from dialects.errors import EngineUnavailable, LoadError
+    from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
     from sandbox.benchmarks.record import BadFile
     from sandbox.grading.jobs import SandboxFault
     from sandbox.grading.task import InvalidTask
@@ -66,5 +66,5 @@ def _exit_code(error: Exception) -> int | None:
         error, BadInput | BadFile | InvalidTask | UnknownDatabase | LoadError | NotFound | Conflict
     ):
         return BAD_INPUT
-    ours = (EngineUnavailable, SandboxFault, Overloaded, StoreUnavailable, OSError)
+    ours = (EngineUnavailable, ConnectionLost, SandboxFault, Overloaded, StoreUnavailable, OSError)
     return FAILED if isinstance(error, ours) else None

@@ -18,13 +18,13 @@ class Watchdog:
         self._awake = threading.Event()
         self._due: float | None = None
         self._measures: Sequence[Callable[[], None]] = ()
-        self._taken = 0
+        self._taken: list[threading.Thread] = []
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
     def arm(self, seconds: float, measures: Sequence[Callable[[], None]]) -> None:
         """Take the first of `measures` after `seconds`, and each further one after a grace."""
         with self._lock:
-            self._due, self._measures, self._taken = time.monotonic() + seconds, measures, 0
+            self._due, self._measures, self._taken = time.monotonic() + seconds, measures, []
             if not self._awake.is_set():
                 self._awake.set()
 
@@ -32,7 +32,9 @@ class Watchdog:
         """How many measures were taken. None is under way once this returns."""
         with self._lock:
             self._due = None
-            return self._taken
+        for measure in self._taken:
+            measure.join()
+        return len(self._taken)
 
     def _watch(self) -> None:
         idle_ticks = 0
@@ -47,8 +49,14 @@ class Watchdog:
                     self._take_next_measure()
 
     def _take_next_measure(self) -> None:
-        if self._taken < len(self._measures):
-            self._taken += 1
-            with contextlib.suppress(Exception):  # the next, harder measure follows
-                self._measures[self._taken - 1]()
+        if len(self._taken) < len(self._measures):
+            # A cancel can wait for ever on a busy server, and must not hold up the kill.
+            measure = self._measures[len(self._taken)]
+            self._taken.append(threading.Thread(target=_take, args=(measure,), daemon=True))
+            self._taken[-1].start()
         self._due = time.monotonic() + _GRACE_S
+
+
+def _take(measure: Callable[[], None]) -> None:
+    with contextlib.suppress(Exception):  # the next, harder measure follows
+        measure()
