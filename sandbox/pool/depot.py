@@ -21,6 +21,7 @@ from sandbox.settings import Settings
 T = TypeVar("T")
 
 _SPARE_LIFE_S = 60
+_COPY_WORK_WAIT_S = 30
 _THREADS = 64
 
 _log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Depot:
         self._change = asyncio.Event()
         self.generation = 0
         self._reviving: asyncio.Task[bool] | None = None
+        self._copy_work: set[asyncio.Future[Any]] = set()
         self._closing = False
 
     async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -80,7 +82,8 @@ class Depot:
             self._in_background(self._drop(shelf, loan.copy))
 
     def job_ended(self, loan: Loan) -> None:
-        if (loan.wanted_back or loan.shelf.retired) and not loan.borrower.pinned:
+        outdated = loan.shelf.retired or loan.generation != self.generation
+        if (loan.wanted_back or outdated) and not loan.borrower.pinned:
             self._recall(loan)
 
     def kill(self, loan: Loan) -> None:
@@ -185,7 +188,7 @@ class Depot:
             return None
         self._count(shelf, 1)
         try:
-            return await self.in_thread(self.engine.clone, shelf.template, access)
+            return await self._on_copies(self.engine.clone, shelf.template, access)
         except NoRoom:
             self._count(shelf, -1)
             return None
@@ -260,7 +263,7 @@ class Depot:
         async def renew() -> Copy | None:
             copy = None
             try:
-                copy = await self.in_thread(self.engine.recycle, used, usage)
+                copy = await self._on_copies(self.engine.recycle, used, usage)
             except (ConnectionLost, EngineUnavailable):
                 await self._drop_patiently(used)
             finally:
@@ -289,7 +292,7 @@ class Depot:
     async def _drop_patiently(self, copy: Copy) -> None:
         for tries_left in (3, 2, 1, 0):
             try:
-                await self.in_thread(self.engine.drop, copy)
+                await self._on_copies(self.engine.drop, copy)
             except ConnectionLost:
                 if self._closing or not tries_left:  # the next start reaps it
                     raise
@@ -297,7 +300,18 @@ class Depot:
             else:
                 return
 
+    async def _on_copies(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Never beside a revival: it would carry what it knew of the old server to the new."""
+        while self._reviving and not self._reviving.done():
+            await asyncio.wait([self._reviving])
+        running = asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        self._copy_work.add(running)
+        running.add_done_callback(self._copy_work.remove)
+        return await running
+
     async def _revive(self) -> bool:
+        if self._copy_work:
+            await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
         if was_down := await self.in_thread(self.engine.revive):
             _log.warning("%s was down, and is up again.", self.dialect.title)
             self.generation += 1

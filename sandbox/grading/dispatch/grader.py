@@ -173,6 +173,7 @@ class Grader:
         blamed_before = False
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet
+            generations = [shelf.depot.generation for shelf in shelves]
             try:
                 kind, outcome, began = await self.scheduler.run(
                     job, shelves, alone=alone, bulk=bulk
@@ -183,7 +184,10 @@ class Grader:
                 return outcome, began
             if kind is Say.FAILED and not isinstance(outcome, ConnectionLost | WorkerDied):
                 raise outcome
-            was_down = any([await shelf.depot.revive() for shelf in shelves])
+            for shelf in shelves:
+                await shelf.depot.revive()
+            # Another job may have been the one to find it down.
+            was_down = generations != [shelf.depot.generation for shelf in shelves]
             if kind is Say.BLAMED:
                 # If the whole engine went down, something else may have killed it: look once more.
                 if blamed_before or not was_down:
