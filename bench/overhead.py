@@ -50,7 +50,7 @@ def load(server: Server, database: str, script: bytes) -> None:
     assert server.tools is not None and server.address.socket is not None
     place = server.address.socket.rpartition("/")[0]
     with connect(server) as admin:
-        admin.execute(f"CREATE DATABASE {database} TEMPLATE template0 LOCALE 'C.UTF-8'")
+        admin.execute(f"CREATE DATABASE {database} TEMPLATE template0 LOCALE 'en_US.UTF-8'")
     psql = [
         "psql",
         "-q",

@@ -136,3 +136,15 @@ def test_copies_of_many_templates_stay_within_their_budget(home, threads):
         rows, copies = zip(*threads.map(ask, range(48)), strict=True)
         assert list(rows) == [[[n % 8]] for n in range(48)]
         assert max(copies) <= 3
+
+
+@pytest.mark.dialects("postgresql", "mysql")
+def test_busy_workers_let_go_of_readers_that_died_with_the_engine(home, dialect, threads):
+    with Service(home) as service:
+        shop = Shop(service, dialect)
+        answers = [f"SELECT SUM(d) + 0 * {n} FROM digit" for n in range(600)]
+        verdicts = threads.map(lambda pred: shop.compare("SELECT 45", pred)["status"], answers)
+        wait_until(lambda: service.metric("verdicts_total") > 20, "both workers have readers")
+        for process in descendants(service, {"postgresql": "postgres", "mysql": "mysqld"}[dialect]):
+            process.kill()
+        assert set(verdicts) == {"passed"}
