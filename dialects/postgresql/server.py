@@ -28,9 +28,9 @@ _ARGUMENTS = tuple(part for name, value in _SETTINGS.items() for part in ("-c", 
 # Text sorts as in the benchmarks only in en_US.UTF-8. Many machines have just its source.
 _WITH_LOCALE = """
 if ! locale -a | grep -qix 'en_US.utf-*8'; then
-    [ -d "$0/en_US.UTF-8" ] || {
-        mkdir -p "$0" && localedef -i en_US -f UTF-8 "$0/partial" && mv "$0/partial" "$0/en_US.UTF-8"
-    }
+    if [ ! -d "$0/en_US.UTF-8" ] && mkdir -p "$0" && localedef -i en_US -f UTF-8 "$0/draft"; then
+        mv "$0/draft" "$0/en_US.UTF-8"
+    fi
     [ -d "$0/en_US.UTF-8" ] && export LOCPATH="$0"
 fi 2>/dev/null
 exec "$@"
