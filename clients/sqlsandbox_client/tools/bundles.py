@@ -47,8 +47,10 @@ class BundleTools:
 
     def glob_pages(self, pattern: str) -> str:
         """List the pages whose paths match a pattern such as tables/*order*."""
-        wanted = pattern.lstrip("/").replace("**/", "*").lower()
-        return self._listed([path for path in self._pages if fnmatchcase(path.lower(), wanted)])
+        forms = [pattern.lstrip("/").replace("**/", folders).lower() for folders in ("", "*/")]
+        return self._listed(
+            [path for path in self._pages if any(fnmatchcase(path.lower(), f) for f in forms)]
+        )
 
     def grep_pages(self, text: str) -> str:
         """Find the lines that hold a text, ignoring case. Separate alternatives with |."""
