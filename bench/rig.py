@@ -22,6 +22,7 @@ from tests.support.service import Service, scratch_home
 Json = dict[str, Any]
 
 _ENGINES = ("postgres", "mysqld", "sh")
+_KEPT_ALIVE_S = 3
 
 
 class Figure(NamedTuple):
@@ -43,11 +44,15 @@ class Caller:
 
     def __init__(self, url: str) -> None:
         self._link = http.client.HTTPConnection(url.removeprefix("http://"))
+        self._last_used = 0.0
 
     def __call__(self, path: str, body: Json | None = None, method: str = "POST") -> Any:
+        if time.monotonic() - self._last_used > _KEPT_ALIVE_S:
+            self._link.close()  # It opens again by itself.
         self._link.request(method, path, None if body is None else json.dumps(body).encode())
         response = self._link.getresponse()
         content = response.read()
+        self._last_used = time.monotonic()
         assert response.status < 300, content
         return json.loads(content or b"null")
 
