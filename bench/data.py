@@ -33,4 +33,5 @@ def critic(shared: Path, dialect: str) -> list[Json]:
         return list(map(json.loads, (shared / "critic" / name).read_text().splitlines()))
 
     answers = {each["instance_id"]: each for each in lines(f"predictions/glm-4.7_{dialect}.jsonl")}
-    return [{**task, **answers[task["instance_id"]]} for task in lines(f"{dialect}.jsonl")]
+    tasks = [task for task in lines(f"{dialect}.jsonl") if task["instance_id"] in answers]
+    return [{**task, **answers[task["instance_id"]]} for task in tasks]

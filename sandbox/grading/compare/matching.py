@@ -44,6 +44,8 @@ def pair_rows(rows: Normalized, tolerance: Tolerance) -> tuple[Unpaired, Unpaire
         return _surplus(gold, pred_counts), _surplus(pred, gold_counts)
     del gold_counts, pred_counts
     missing, extra = Unpaired(), Unpaired()
+    if _pair_when_sorted(gold, pred, tolerance):
+        return missing, extra
     for left, right in _groups(rows, tolerance):
         if len(left) == len(right) == 1 and tolerance.equal(gold[left[0]], pred[right[0]]):
             continue
@@ -51,6 +53,14 @@ def pair_rows(rows: Normalized, tolerance: Tolerance) -> tuple[Unpaired, Unpaire
     for positions in (missing.rows, missing.unmatched, extra.rows, extra.unmatched):
         positions.sort()
     return missing, extra
+
+
+def _pair_when_sorted(gold: Sequence[Row], pred: Sequence[Row], tolerance: Tolerance) -> bool:
+    """The usual case, and much quicker. Failing it proves nothing."""
+    try:
+        return len(gold) == len(pred) and all(map(tolerance.equal, sorted(gold), sorted(pred)))
+    except (TypeError, ArithmeticError):  # NULLs, or cells of several kinds
+        return False
 
 
 def _surplus(rows: Sequence[Row], others: Counter[Row]) -> Unpaired:
