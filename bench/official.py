@@ -102,7 +102,8 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
                 dumps / f"{name}.sql", peer.folder / f"mysql_table_dumps/{name}_template_dump.sql"
             )
             if dialect == "postgresql":
-                overhead.load(server, f"{name}_template", (dumps / f"{name}.sql").read_bytes())
+                for database in (name, f"{name}_template"):
+                    overhead.load(server, database, (dumps / f"{name}.sql").read_bytes())
         (peer.folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
         targets = ("30x", "10x") if dialect == "postgresql" else ("15x", "")
         for label, target in zip(
