@@ -115,6 +115,7 @@ services:
       - --innodb-buffer-pool-dump-at-shutdown=OFF
       - --event-scheduler=OFF
       - --innodb-stats-auto-recalc=OFF
+      - --innodb-stats-persistent-sample-pages=4096
       - --performance-schema=OFF
       - --mysqlx=OFF
       - --auto-generate-certs=OFF

@@ -17,6 +17,8 @@ _ARGUMENTS = (
     # These would change a copy, or a plan's cost, behind a task's back.
     "--event-scheduler=OFF",
     "--innodb-stats-auto-recalc=OFF",
+    # The usual 20 random pages give each build of a template other statistics, and other plans.
+    "--innodb-stats-persistent-sample-pages=4096",
     # Several servers run at once, so each is small.
     "--performance-schema=OFF",
     "--mysqlx=OFF",
