@@ -26,8 +26,12 @@ def cluster(home, monkeypatch):
     }
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **small})
     try:
-        for name in "ab":
-            cluster.add_node(num_cpus=1, env_vars={"SQLSANDBOX_HOME": str(home / name)}, **small)
+        cluster.by_name = {
+            name: cluster.add_node(
+                num_cpus=1, env_vars={"SQLSANDBOX_HOME": str(home / name)}, **small
+            )
+            for name in "ab"
+        }
         yield cluster
     finally:
         cluster.shutdown()
@@ -57,9 +61,9 @@ def test_a_node_is_killed_mid_run_and_the_verdicts_are_those_of_one_process(home
         ) as driver,
         Store(Settings(home=home)) as store,
     ):
-        wait_until(lambda: len(list(home.glob("[ab]/parcels/*/shop.sql"))) == 2, "both nodes work")
         [run] = wait_until(lambda: [run for run in store.runs.newest() if run.done], "it has begun")
-        cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+        at_work = "a" if (home / "a/parcels").exists() else "b"
+        cluster.remove_node(cluster.by_name[at_work], allow_graceful=False)
         assert (run.done < len(tasks), driver.wait(200)) == (True, 0)
     assert not (home / "engines").exists()
     assert run_command(home, *evaluate, home / "alone").returncode == 0
