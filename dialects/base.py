@@ -6,6 +6,7 @@ unprivileged connection to one copy. `errors` lists all that they may raise.
 """
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,7 +15,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dialects.errors import EngineUnavailable, LoadError
+from dialects.errors import EngineUnavailable, LoadError, SqlError
 from dialects.host import Address, Host, Recipe
 from dialects.results import Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import Syntax, first_word
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 PASSING = "z"
 """Starts the key of a snapshot, which an engine deletes when it starts."""
+
+_DISK_FULL = re.compile(r"No space left on device|\bdisk (is )?full", re.I)
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -130,6 +133,10 @@ class Session(ABC):
     def change_token(self) -> Hashable:
         """Equal at two moments only if no data, schema or setting changed between them."""
 
+    def would_succeed(self, statements: Sequence[str]) -> bool:
+        """True only if the engine can tell, and leave the copy as it was."""
+        return False
+
     @abstractmethod
     def catalog(self) -> Catalog: ...
 
@@ -232,7 +239,7 @@ class Engine(ABC):
         """End its connections and delete it, with its login."""
 
     def size_of(self, copy: Copy) -> int | None:
-        """Its bytes on disk now. None if that is unknown, or if something else limits it."""
+        """The bytes on disk that it has to itself now, if that is known."""
         return None
 
     def kill(self, copy: Copy) -> None:  # noqa: B027 (optional: embedded engines have `abandon`)
@@ -264,6 +271,10 @@ class Dialect(ABC):
     runs_batches: ClassVar[bool] = False
     """Whether the benchmarks' driver takes several statements in one string."""
     has_plan_costs: ClassVar[bool] = True
+    copies_a_worker: ClassVar[int] = 1
+    """How many private copies of one database a worker may hold, idle ones included."""
+    shortage_codes: ClassVar[frozenset[str]] = frozenset()
+    """Of the errors that mean a lack of something that all copies share."""
     storage: ClassVar[Storage] = Storage()
     float_names: ClassVar[Mapping[str, str]] = {
         "nan": "NaN",
@@ -282,6 +293,11 @@ class Dialect(ABC):
     def can_plan(self, statement: str) -> bool:
         """False for what has no plan by nature, such as DDL."""
         return first_word(statement, self.syntax) in self.plannable_words
+
+    def is_shortage(self, error: Exception) -> bool:
+        """Whether another task may have caused it, by filling the disk or a shared memory."""
+        code = error.code if isinstance(error, SqlError) else None
+        return code in self.shortage_codes or bool(_DISK_FULL.search(str(error)))
 
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'

@@ -181,6 +181,11 @@ class FileEngine(Engine):
     def drop(self, copy: Copy) -> None:
         shutil.rmtree(self._copies / copy.name, ignore_errors=True)
 
+    def size_of(self, copy: Copy) -> int | None:
+        with suppress(FileNotFoundError):
+            return (self._copies / copy.name / self.file_name).stat().st_size
+        return None
+
     def _file_of(self, template: Template) -> Path:
         return self._templates / template.key / self.file_name
 

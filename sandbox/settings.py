@@ -38,6 +38,11 @@ def _cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def _default_copies(given: dict[str, Any]) -> int:
+    """Each is a connection too, and our PostgreSQL takes 300."""
+    return min(max(64, 8 * int(given.get("workers", 1))), 256)
+
+
 class EngineSettings(BaseSettings):
     """`SQLSANDBOX_<DIALECT>_*`, such as `SQLSANDBOX_POSTGRESQL_BIN`."""
 
@@ -78,7 +83,8 @@ class Settings(BaseSettings):
 
     workers: PositiveInt = Field(default_factory=_cores)
     max_queue: PositiveInt = 10_000
-    max_copies: int = Field(64, ge=2)
+    max_copies: int = Field(default_factory=_default_copies, ge=2)
+    max_copies_bytes: PositiveInt | None = None
     max_sandboxes: PositiveInt = 1024
     max_held_sandboxes: PositiveInt = 16
     max_checkpoints: PositiveInt = 16

@@ -20,7 +20,7 @@ _BY_TEXT: tuple[tuple[ErrorKind, re.Pattern[str]], ...] = (
     ("other", re.compile("already exists")),
     ("permission", re.compile("configuration has been locked|disabled (by|through) config")),
     ("undefined_object", re.compile("not found|does not have a column|No function matches")),
-    ("limit", re.compile("File too large|bad_alloc")),
+    ("limit", re.compile("File too large|No space left|bad_alloc")),
 )
 
 

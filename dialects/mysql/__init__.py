@@ -23,6 +23,7 @@ class MySQL(Dialect):
     recipe = RECIPE
     read_words = READ_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "REPLACE"}
+    shortage_codes = frozenset(map(str, (3, 1021, 1026, 1030, 1037, 1041, 1114, 1878, 3675, 4081)))
     storage = Storage(
         types={"text": "LONGTEXT", "binary": "LONGBLOB", "timestamp": "DATETIME(6)"},
         longest_key=768,

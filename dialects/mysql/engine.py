@@ -150,7 +150,7 @@ class MySQLEngine(Engine):
 
     def size_of(self, copy: Copy) -> int | None:
         instance = self._lent.get(copy.name)
-        return instance.size() if instance else None
+        return instance.size() if instance and copy.access is not Access.READER else None
 
     def kill(self, copy: Copy) -> None:
         if copy.address and (instance := self._lent.get(copy.name)):

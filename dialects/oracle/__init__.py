@@ -20,6 +20,7 @@ class Oracle(Dialect):
     title = "Oracle"
     syntax = SYNTAX
     sqlglot_name = "oracle"
+    shortage_codes = frozenset({"ORA-01652", "ORA-01653", "ORA-04031", "ORA-04036", "ORA-12954"})
     recipe = RECIPE
     plannable_words = Dialect.plannable_words | {"MERGE"}
     float_names = {"nan": "Nan", "inf": "Inf", "-inf": "-Inf"}  # noqa: RUF012 (a class variable)

@@ -24,6 +24,8 @@ class PostgreSQL(Dialect):
     native_suffixes = (".dump", ".pgdump", ".backup")
     storage = Storage(folds_names=True, unchecked_key=lambda sql: f"{sql} NOT VALID")
     runs_batches = True
+    copies_a_worker = 16
+    shortage_codes = frozenset({"53000", "53100", "53200"})
     read_words = READ_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}
 

@@ -1,7 +1,7 @@
 """One unprivileged connection to one copy."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
@@ -12,8 +12,9 @@ from dialects.postgresql.guards import through_installer
 from dialects.postgresql.plans import parse_plan
 from dialects.postgresql.script import READ_WORDS, SYNTAX
 from dialects.postgresql.wire import Reply, Wire
-from dialects.results import EVERYTHING, Catalog, Column, Fetch, Plan, Result, Table
+from dialects.results import EVERYTHING, NOTHING, Catalog, Column, Fetch, Plan, Result, Table
 from dialects.scanning import first_word
+from dialects.values import Row
 
 _REFUSED_A_READER = ("25006", "42501")  # read-only transaction; no privilege
 _READ_TAGS = (b"SELECT", b"EXPLAIN")
@@ -22,7 +23,11 @@ _READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
 _QUIET_CHANGE = re.compile(
     "set_config|nextval|setseed|advisory|_to_xml|ts_stat|ts_rewrite|u&", re.I
 )
-_SETTINGS = """SELECT current_user::text, pg_catalog.array_agg(name || setting)::text,
+# Without these, and without routines of the database's own, a read that fails leaves no dead rows.
+_WRITING_READ = re.compile(r"\b(insert|update|delete|merge|into)\b|lo_", re.I)
+_HAS_ROUTINES = "EXISTS (SELECT FROM pg_catalog.pg_proc WHERE oid OPERATOR(pg_catalog.>=) 16384)"
+_SETTINGS = f"""SELECT {_HAS_ROUTINES}, current_user::text,
+    pg_catalog.array_agg(name || setting)::text,
     (SELECT pg_catalog.sum(last_value) FROM pg_catalog.pg_sequences)
     FROM pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_'"""
 _OWN_NAMES = "RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL row_security = off"
@@ -34,8 +39,8 @@ class PostgreSQLSession(Session):
         self._reader = copy.access is Access.READER
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
         self._wire = Wire(copy.address, copy.details["options"])
-        self._changes = 0
-        self._settings: Hashable = None
+        self._changes = self._failed_reads = 0
+        self._settings: Row | None = None
         """As they were last read, if nothing has run since."""
         self._clean = True
         self._owes_rollback = False
@@ -82,7 +87,9 @@ class PostgreSQLSession(Session):
             if not isinstance(reply.error, NeedsSimpleProtocol):
                 # One that failed was never asked whether it wrote, unless it could not even start.
                 ran_and_failed = reply.error and not (reply.error.code or "").startswith("42")
-                self._changes += bool(reply.wrote or ran_and_failed or _QUIET_CHANGE.search(sql))
+                may_have_written = reply.wrote or (ran_and_failed and _WRITING_READ.search(sql))
+                self._changes += bool(may_have_written or _QUIET_CHANGE.search(sql))
+                self._failed_reads += bool(ran_and_failed)
                 return reply.checked()
         self._changes += 1
         if mode is not Mode.STATEMENT and not wire.in_transaction:
@@ -140,10 +147,18 @@ class PostgreSQLSession(Session):
     def change_token(self) -> Hashable:
         if self._settings is None:
             try:
-                self._settings = tuple(self._undone("", _SETTINGS, EVERYTHING).checked().rows)
+                [self._settings] = self._undone("", _SETTINGS, EVERYTHING).checked().rows
             except SqlError:
                 return object()
-        return self._changes, self._settings
+        has_routines = self._settings[0]
+        return self._changes, self._failed_reads if has_routines else 0, self._settings
+
+    def would_succeed(self, statements: Sequence[str]) -> bool:
+        """A DROP that is rolled back leaves nothing, unlike a write's dead rows."""
+        only_drops = all(first_word(sql, SYNTAX) == "DROP" for sql in statements)
+        if self._reader or self._wire.in_transaction or not only_drops:
+            return False
+        return not self._undone("", "\n;".join(statements), NOTHING).error
 
     def catalog(self) -> Catalog:
         return read_catalog(lambda sql: self._inspect(sql).rows)

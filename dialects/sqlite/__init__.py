@@ -19,6 +19,8 @@ class SQLite(Dialect):
     title = "SQLite"
     syntax = SYNTAX
     sqlglot_name = "sqlite"
+    copies_a_worker = 4
+    shortage_codes = frozenset({"SQLITE_FULL", "SQLITE_CANTOPEN"})
     native_suffixes = (".sqlite", ".sqlite3", ".db")
     plannable_words = Dialect.plannable_words | {"REPLACE"}
     has_plan_costs = False

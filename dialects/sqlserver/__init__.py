@@ -16,6 +16,7 @@ class SqlServer(Dialect):
     title = "SQL Server"
     syntax = SYNTAX
     sqlglot_name = "tsql"
+    shortage_codes = frozenset({"701", "802", "1101", "1105", "9002"})
     recipe = RECIPE
     native_suffixes = (".bak",)
     plannable_words = Dialect.plannable_words | {"MERGE", "DECLARE"}

@@ -77,9 +77,9 @@ class _Readings(Collector):
             seconds.add_metric([phase], milliseconds / 1000)
         copies = GaugeMetricFamily("sqlsandbox_copies", "Lent or spare", labels=["dialect"])
         for dialect, depot in grader.pool.depots.items():
-            copies.add_metric([dialect], depot.copies)
+            copies.add_metric([dialect], depot.room.copies)
         yield from (verdicts, seconds, copies)
-        yield CounterMetricFamily("sqlsandbox_retries", "After a lost connection", grader.retries)
+        yield CounterMetricFamily("sqlsandbox_retries", "Tasks run again, alone", grader.retries)
         yield GaugeMetricFamily("sqlsandbox_admitted_tasks", "Queued or running", grader.admitted)
         yield GaugeMetricFamily(
             "sqlsandbox_busy_workers", "Running a task", grader.scheduler.running

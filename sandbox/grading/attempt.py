@@ -10,6 +10,7 @@ from dialects.base import Access, Mode
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Fetch
 from dialects.scanning import has_sql
+from sandbox.grading.colleagues import Colleagues
 from sandbox.grading.task import Request
 from sandbox.grading.verdict import Error, Phase, Status, Verdict
 from sandbox.pool.connection import Connection, Lender
@@ -46,6 +47,7 @@ class Attempt:
 
     request: Request
     lender: Lender
+    colleagues: Colleagues
     settings: Settings
     last: bool = False
     """An earlier try lost its connection, and this one runs alone: a second loss is the SQL's."""

@@ -1,5 +1,6 @@
 """Grade a prediction by a task's test cases."""
 
+import re
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from sandbox.testcases.quirks import Quirks, quirks_of
 from sandbox.testcases.runner import HelperFault, Scene, TestProcess
 
 _NO_SQL = SqlError("no_sql", "there is no SQL in it")
+# Sending a large result to the tests' process costs as much as fetching it.
+_MAY_READ_THE_ROWS = re.compile(r"pred_query|__|\b(globals|vars|eval|exec|sys|inspect|gc)\b")
 
 
 @dataclass
@@ -147,7 +150,8 @@ def _run_tests(helpers: OfficialHelpers, pred_rows: Any) -> _Trial:
         first, second = (
             (task.issue_sql, task.pred_sql) if swapped else (task.pred_sql, task.gold_sql)
         )
-        scene = Scene(quirks, first, second, task.db_id, task.conditions, pred_rows)
+        shown = pred_rows if any(map(_MAY_READ_THE_ROWS.search, task.test_cases)) else None
+        scene = Scene(quirks, first, second, task.db_id, task.conditions, shown)
         with closing(TestProcess(scene, helpers, attempt.settings.max_test_bytes)) as process:
             for number, source in enumerate(task.test_cases, 1):
                 seconds = min(task.test_timeout_s, max(attempt.lender.seconds_left(), 0))

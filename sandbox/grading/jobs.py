@@ -1,7 +1,7 @@
 """What the front process and a worker say to each other. Both ends are ours, so it is pickled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ class Job(NamedTuple):
     last: bool = False
     leash_s: float = math.inf
     """Past this, the worker gives up and answers TOO_SLOW."""
+    family: Hashable | None = None
+    """The same for jobs that may be able to share a prepared copy."""
 
 
 class Say(IntEnum):
@@ -28,9 +30,15 @@ class Say(IntEnum):
     GIVE_BACK = auto()
     KILL = auto()
     WHY_LOST = auto()
+    RECALL = auto()
+    SHARE = auto()
+    GROUNDWORK = auto()
+    OFFER = auto()
     DONE = auto()
     BLAMED = auto()
     """As DONE, but the SQL was blamed for a lost connection."""
+    RAN_SHORT = auto()
+    """An engine lacked disk or memory that all tasks share, so the outcome cannot be trusted."""
     FAILED = auto()
     TOO_SLOW = auto()
 

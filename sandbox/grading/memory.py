@@ -1,4 +1,4 @@
-"""What a worker remembers between tasks. Nothing here can change a verdict, only skip work."""
+"""What is remembered between tasks. Nothing here can change a verdict, only skip work."""
 
 from collections.abc import Hashable
 from typing import Generic, TypeVar
@@ -19,6 +19,10 @@ class Memory(Generic[V]):
             return None
         self._entries[key] = entry
         return entry[0]
+
+    def forget(self, key: Hashable) -> None:
+        if entry := self._entries.pop(key, None):
+            self._size -= entry[1]
 
     def put(self, key: Hashable, value: V, budget: int, size: int = 1) -> V:
         if key not in self._entries and size * 4 <= budget:

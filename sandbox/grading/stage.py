@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple, TypeVar
+from contextlib import ExitStack, nullcontext
+from typing import TypeVar
 
 from dialects.base import Access, Mode, Template
 from dialects.errors import ConnectionLost, SqlError
-from dialects.results import Catalog, Fetch, Result, size_of
+from dialects.results import Catalog, Fetch, Result
+from sandbox.grading import reads
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.memory import Memory
 from sandbox.grading.verdict import Phase
@@ -19,18 +20,11 @@ T = TypeVar("T")
 _TEMPLATES_REMEMBERED = 512
 _WORTH_A_CHECK_S = 0.001
 """On a private copy it costs a query to learn that nothing has changed."""
-_PYTHON_OVERHEAD = 4
 _SET_UP_WARNINGS = ("preprocess_failed", "needs_privilege")
-
-
-class _Remembered(NamedTuple):
-    result: Result
-    seconds: float
 
 
 _catalogs: Memory[tuple[Catalog, Volatility]] = Memory()
 _clean_ups: Memory[bool] = Memory()
-_reads: Memory[_Remembered] = Memory()
 
 
 def template_facts(attempt: Attempt) -> tuple[Catalog, Volatility]:
@@ -72,7 +66,7 @@ class Stage:
             return False
 
     def clean_up(self) -> None:
-        """On an unchanged copy its outcome is known after the first time, which spares the copy."""
+        """An unchanged copy is spared, if the outcome is known or can be tried out."""
         attempt, request = self.attempt, self.attempt.request
         if not request.clean_up_sql:
             return
@@ -82,31 +76,33 @@ class Stage:
             if failed:
                 attempt.warn("cleanup_failed")
             return
-        error = attempt.clean_up(self.connection, self.mode)
-        if unchanged and (error is None or (error.code and error.kind != "timeout")):
+        spared = unchanged and self._clean_up_would_succeed()
+        error = None if spared else attempt.clean_up(self.connection, self.mode)
+        if unchanged and (error is None or (error.code and error.kind not in ("timeout", "limit"))):
             size = 512 + sum(map(len, (*request.preprocess_sql, *request.clean_up_sql)))
             _clean_ups.put(key, error is not None, attempt.settings.cache_bytes // 8, size)
 
     def stop_remembering(self) -> None:
         self._volatility = None
 
-    def run(self, sql: str, fetch: Fetch, timeout_s: float) -> Result:
+    def run(self, sql: str, fetch: Fetch, timeout_s: float, *, is_gold: bool = False) -> Result:
         attempt, volatility = self.attempt, self._volatility
         if volatility is None or self._changed:
             return self.connection.run(sql, fetch, self.mode, timeout_s)
-        key = attempt.lender.template.key, attempt.request.preprocess_sql, self.mode, sql, fetch
-        known = _reads.get(key)
+        set_up = attempt.request.preprocess_sql
+        read = reads.Read(attempt.lender.template.key, set_up, self.mode, sql, fetch)
+        known = reads.recall(read, attempt, is_gold=is_gold)
         if known and 2 * known.seconds < timeout_s and not self.changed():
             return known.result
         on_reader = self.connection.copy.access is Access.READER
         self._all_repeat = self._all_repeat and (on_reader or volatility.repeats(sql))
-        started = time.perf_counter()
-        result = self.connection.run(sql, fetch, self.mode, timeout_s)
-        seconds = time.perf_counter() - started
-        worthwhile = on_reader or seconds > _WORTH_A_CHECK_S
+        with attempt.colleagues.groundwork() if is_gold and set_up else nullcontext():
+            started = time.perf_counter()
+            result = self.connection.run(sql, fetch, self.mode, timeout_s)
+            seconds = time.perf_counter() - started
+        worthwhile = on_reader or is_gold or seconds > _WORTH_A_CHECK_S
         if worthwhile and result.columns and volatility.repeats(sql) and not self.changed():
-            size = len(sql) + sum(map(len, key[1])) + _size_of(result)
-            _reads.put(key, _Remembered(result, seconds), attempt.settings.cache_bytes, size)
+            reads.remember(read, reads.Remembered(result, seconds, is_gold), attempt)
         return result
 
     def run_script(self, units: Sequence[str], phase: Phase, timeout_s: float) -> Result:
@@ -116,12 +112,22 @@ class Stage:
         for index, sql in enumerate(units):
             fetch = attempt.whole_result._replace(finish=index < len(units) - 1)
             with attempt.running(phase, index):
-                result = self.run(sql, fetch, timeout_s)
+                result = self.run(sql, fetch, timeout_s, is_gold=phase == "gold")
             if result.columns is not None or self.mode is not Mode.STATEMENT:
                 last, last_index = result, index
         if last.truncated:
             raise ScriptFailed.of(phase, last_index, attempt.too_large())
         return last
+
+    def _clean_up_would_succeed(self) -> bool:
+        attempt, request = self.attempt, self.attempt.request
+        statements = attempt.units(request.clean_up_sql, Mode.STATEMENT)
+        if not all(attempt.has_sql([item]) for item in request.clean_up_sql):
+            return False  # Some profiles fail an item that has no statement.
+        try:
+            return self.connection.would_succeed(statements, request.timeout_s)
+        except (SqlError, ConnectionLost):
+            return False
 
 
 def on_a_stage(
@@ -147,14 +153,22 @@ def on_a_stage(
         if volatility and not volatility.repeats_after(request.preprocess_sql):
             volatility = None
 
-    prepare = set_up or partial(attempt.set_up, mode=mode)
+    def prepare(connection: Connection) -> Volatility | None:
+        """Some profiles go on after a set-up that timed out; what follows is then not typical."""
+        mishaps = connection.mishaps
+        set_up(connection) if set_up else attempt.set_up(connection, mode)
+        return volatility if connection.mishaps == mishaps else None
+
     writes = not all(map(attempt.dialect.looks_like_read, request.preprocess_sql))
     if volatility and writes and all(map(volatility.repeats, expected)):
         key = request.preprocess_sql, request.timeout_s, mode, set_up is None
-        with attempt.lender.borrow_prepared(key) as prepared:
-            if prepared.note is None:
-                prepare(prepared.connection)
-                prepared.note = [code for code in attempt.warnings if code in _SET_UP_WARNINGS]
+        with ExitStack() as stack:
+            with attempt.colleagues.groundwork():
+                prepared = stack.enter_context(attempt.lender.borrow_prepared(key))
+                if prepared.note is None:
+                    volatility = prepare(prepared.connection)
+                    prepared.note = [code for code in attempt.warnings if code in _SET_UP_WARNINGS]
+            attempt.colleagues.offer(prepared.connection.copy.name)
             for code in prepared.note:
                 attempt.warn(code)
             stage = Stage(attempt, prepared.connection, mode, volatility)
@@ -164,14 +178,6 @@ def on_a_stage(
                 prepared.keep = not prepared.connection.sessions_lost and stage.can_serve_another()
 
     def prepare_and_work(connection: Connection) -> T:
-        prepare(connection)
-        return work(Stage(attempt, connection, mode, volatility))
+        return work(Stage(attempt, connection, mode, prepare(connection)))
 
     return attempt.on_a_copy(prepare_and_work, expected=[*request.preprocess_sql, *expected])
-
-
-def _size_of(result: Result) -> int:
-    """From a sample of the rows."""
-    sample = result.rows[:: len(result.rows) // 64 + 1]
-    row_size = 64 + _PYTHON_OVERHEAD * max(map(size_of, sample), default=0)
-    return 512 + len(result.rows) * row_size

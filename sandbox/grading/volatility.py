@@ -24,11 +24,13 @@ _SURROUNDINGS = re.compile(
     r"""\bpg_ | information_schema | performance_schema | \bsys\. | \bv\$ | \b(user|all|dba)_t
     | duckdb_ | pragma | (?<![\w.])@ | u&
     | sleep | benchmark | nextval | currval | lastval | txid | _to_xml
-    | \b(current|session|system)_\w+ | \b(user|oid|tableoid|xmin|xmax|rowid|regclass|explain)\b
+    | \b(current|session|system)_((user|role|schema|catalog|path)\b|\w+["`\]]?\s*[(/-])
+    | \b(user|oid|tableoid|xmin|xmax|rowid|regclass|explain)\b
     | (database|db_name|connection_id|found_rows|row_count|changes|_lock|inet_\w+|_rowid|_id)\s*\(
     | \b(now|age|random|rand|today)["`\]]?\s*\( | \b(now|today)\s*'""",
     re.I | re.X,
 )
+_OWN_SEQUENCE = re.compile(r"DEFAULT nextval\('[^']*'::regclass\)")  # the same in each copy
 _CLOCK_TEXT = frozenset({"'now'", "'today'", "'tomorrow'", "'yesterday'"})
 _CALLABLE_KINDS = ("view", "routine")
 
@@ -56,7 +58,9 @@ class Volatility:
     def __init__(self, catalog: Catalog) -> None:
         varying = {kind for kind, _, definition in catalog.others if may_vary(definition)}
         self._always = "policy" in varying
-        self._on_writes = bool(varying) or any(may_vary(table.ddl) for table in catalog.tables)
+        self._on_writes = bool(varying) or any(
+            may_vary(_OWN_SEQUENCE.sub("", table.ddl)) for table in catalog.tables
+        )
         # One view can call another, so if any varies, all are suspect.
         self._suspects = [
             name.rpartition(".")[2].lower()

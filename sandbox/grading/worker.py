@@ -9,7 +9,8 @@ import socket
 import threading
 import time
 import traceback
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 from dialects.base import Access, Copy, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
@@ -19,6 +20,7 @@ from sandbox.grading.attempt import Attempt
 from sandbox.grading.jobs import Job, SandboxFault, Say
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
+from sandbox.pool.growth import Overgrowth
 from sandbox.pool.lending import Clock, Holdings, TemplateLender
 from sandbox.settings import MIB, Settings
 
@@ -26,7 +28,10 @@ _PASSED_ON = (ConnectionLost, EngineUnavailable, InvalidTask, LoadError, Overloa
 
 
 class _Front:
+    """A `lending.Counter`, and the way to a job's `Colleagues`."""
+
     def __init__(self, channel: Channel) -> None:
+        self.has_family = False
         self._channel = channel
         self._sending = threading.Lock()  # the watchdog's thread sends too
 
@@ -51,9 +56,31 @@ class _Front:
     def kill(self, copy: Copy) -> None:
         self.say(Say.KILL, copy.name)
 
-    def outgrew_its_copy(self) -> bool:
+    def overgrowth(self) -> Overgrowth | None:
         self.say(Say.WHY_LOST)
-        return bool(self.listen())
+        return cast(Overgrowth | None, self.listen())
+
+    def recall(self, key: bytes) -> bytes | None:
+        self.say(Say.RECALL, key)
+        return cast(bytes | None, self.listen())
+
+    def share(self, key: bytes, result: bytes) -> None:
+        self.say(Say.SHARE, key, result)
+
+    @contextlib.contextmanager
+    def groundwork(self) -> Iterator[None]:
+        self._tell_family(Say.GROUNDWORK, True)
+        try:
+            yield
+        finally:
+            self._tell_family(Say.GROUNDWORK, False)
+
+    def offer(self, copy_name: str) -> None:
+        self._tell_family(Say.OFFER, copy_name)
+
+    def _tell_family(self, kind: Say, content: Any) -> None:
+        if self.has_family:
+            self.say(kind, content)
 
 
 def main(descriptor: int) -> None:
@@ -69,21 +96,23 @@ def main(descriptor: int) -> None:
         while True:
             job, recalled = front.listen()
             holdings.forget(recalled)
-            front.say(*_run(Job(*job), holdings, settings))
+            front.say(*_run(Job(*job), front, holdings, settings))
 
 
-def _run(job: Job, holdings: Holdings, settings: Settings) -> tuple[Say, Any]:
+def _run(job: Job, front: _Front, holdings: Holdings, settings: Settings) -> tuple[Say, Any]:
+    front.has_family, holdings.ran_short = job.family is not None, False
     clock = holdings.clock = Clock(settings.max_task_s, job.leash_s)
     lender, *gold = [TemplateLender(holdings, *template) for template in job.templates]
     if job.last:  # A copy that died while it was idle must not be blamed on this task.
         for template, _ in job.templates:
             holdings.drop_reader(template)
             holdings.drop_prepared(template)
-    attempt = Attempt(job.request, lender, settings, job.last, gold[0] if gold else None)
+    attempt = Attempt(job.request, lender, front, settings, job.last, gold[0] if gold else None)
     try:
         outcome = job.function(job.request, attempt)
     except _PASSED_ON as error:
-        return Say.FAILED, error.with_traceback(None)
+        no_room = isinstance(error, EngineUnavailable) and lender.dialect.is_shortage(error)
+        return Say.RAN_SHORT if no_room and not job.last else Say.FAILED, error.with_traceback(None)
     except Exception as error:
         if clock.past_leash():
             return Say.TOO_SLOW, None
@@ -91,6 +120,8 @@ def _run(job: Job, holdings: Holdings, settings: Settings) -> tuple[Say, Any]:
         return Say.FAILED, SandboxFault(f"The grader failed: {error!r:.300}")
     if clock.past_leash():
         return Say.TOO_SLOW, None
+    if holdings.ran_short and not job.last:
+        return Say.RAN_SHORT, None
     return Say.BLAMED if attempt.losses else Say.DONE, outcome
 
 

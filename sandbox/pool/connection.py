@@ -2,14 +2,16 @@
 
 import re
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+import dialects
 from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session, Template
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Catalog, Fetch, Plan, Result, Table
+from sandbox.pool.growth import Overgrowth
 from sandbox.pool.watchdog import Watchdog
 
 T = TypeVar("T")
@@ -23,7 +25,6 @@ class Prepared:
     """A private copy that a worker may keep from one task to the next."""
 
     connection: "Connection"
-    key: Hashable
     note: Any = None
     """The borrower's record of its set-up; None on a new copy."""
     keep: bool = False
@@ -56,6 +57,25 @@ class Lender(Protocol):
         """Start the time limit afresh, so that a slow prediction cannot fail the gold's checks."""
 
 
+class Holder(Protocol):
+    """The worker that has a connection."""
+
+    ran_short: bool
+    """Whether the present job has lacked disk or memory that all tasks share."""
+
+    @property
+    def watchdog(self) -> Watchdog: ...
+
+    def connect(self, copy: Copy) -> Session: ...
+
+    def kill(self, copy: Copy) -> None: ...
+
+    def seconds_left(self) -> float: ...
+
+    def overgrowth(self) -> Overgrowth | None:
+        """If that is why a connection was just lost."""
+
+
 class Connection:
     """A call past its deadline raises `SqlError` of kind `timeout`.
 
@@ -63,24 +83,14 @@ class Connection:
     same copy: committed data is still there, temporary objects and settings are not.
     """
 
-    def __init__(
-        self,
-        copy: Copy,
-        connect: Callable[[Copy], Session],
-        kill: Callable[[Copy], None],
-        watchdog: Watchdog,
-        seconds_left: Callable[[], float],
-        outgrown: Callable[[], bool] = lambda: False,
-    ) -> None:
+    def __init__(self, copy: Copy, holder: Holder) -> None:
         self.copy = copy
         self.sessions_lost = 0
+        self.mishaps = 0
+        """Calls that failed, and might not have at another time."""
         self._used_a_cursor = False
-        self._connect = connect
-        self._kill = kill
-        self._outgrown = outgrown
-        self._watchdog = watchdog
-        self._seconds_left = seconds_left
-        self._session: Session | None = connect(copy)
+        self._holder = holder
+        self._session: Session | None = holder.connect(copy)
 
     def run(
         self,
@@ -123,6 +133,12 @@ class Connection:
             return None
         return self._call(lambda session: session.change_token()), self.sessions_lost
 
+    def would_succeed(self, statements: Sequence[str], timeout_s: float) -> bool:
+        """Leaves the copy as it was. False also if that cannot be told."""
+        for sql in statements:
+            _check_sendable(sql)
+        return self._call(lambda session: session.would_succeed(statements), timeout_s)
+
     def catalog(self) -> Catalog:
         return self._call(lambda session: session.catalog())
 
@@ -156,19 +172,35 @@ class Connection:
         return usage
 
     def _call(self, work: Callable[[Session], T], timeout_s: float = float("inf")) -> T:
-        left = self._seconds_left()
+        try:
+            return self._call_in_time(work, timeout_s)
+        except ConnectionLost:
+            self.mishaps += 1
+            if (overgrowth := self._holder.overgrowth()) is None:
+                raise
+            self._holder.ran_short |= overgrowth is Overgrowth.DISK_NEARLY_FULL
+            raise SqlError("limit", "it added more to its copy than a task may") from None
+        except SqlError as error:
+            is_shortage = dialects.get(self.copy.template.dialect).is_shortage(error)
+            self._holder.ran_short |= is_shortage
+            self.mishaps += is_shortage or error.kind in ("timeout", "limit")
+            raise
+
+    def _call_in_time(self, work: Callable[[Session], T], timeout_s: float) -> T:
+        holder = self._holder
+        left = holder.seconds_left()
         if left <= 0:
             raise SqlError("timeout", "the task has used up its time limit")
-        session = self._session = self._session or self._connect(self.copy)
+        session = self._session = self._session or holder.connect(self.copy)
         seconds = min(timeout_s, left)
-        measures = (session.cancel, lambda: self._kill(self.copy), session.abandon)
+        measures = (session.cancel, lambda: holder.kill(self.copy), session.abandon)
         started = time.monotonic()
-        self._watchdog.arm(seconds, measures)
+        holder.watchdog.arm(seconds, measures)
         try:
             try:
                 outcome = work(session)
             finally:
-                measures_taken = self._watchdog.disarm()
+                measures_taken = holder.watchdog.disarm()
         except MemoryError:
             self._lose_session()
             raise SqlError("limit", "its result needs more memory than a worker has") from None
@@ -176,8 +208,6 @@ class Connection:
             if measures_taken > 1 or isinstance(error, ConnectionLost):
                 self._lose_session()
             if not measures_taken:
-                if isinstance(error, ConnectionLost) and self._outgrown():
-                    raise SqlError("limit", "it added more to its copy than a task may") from None
                 raise
         else:
             if measures_taken > 1:

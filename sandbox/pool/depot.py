@@ -12,8 +12,10 @@ from dialects.base import Access, Copy, Dialect, Engine
 from dialects.errors import ConnectionLost, EngineUnavailable, NoRoom
 from sandbox.pool.building import build
 from sandbox.pool.errors import Overloaded
+from sandbox.pool.growth import overgrowth
 from sandbox.pool.loans import Borrower, Loan, Shelf
 from sandbox.pool.records import Records
+from sandbox.pool.room import Room
 from sandbox.runtimes.base import RuntimeHost
 from sandbox.runtimes.choose import choose
 from sandbox.settings import Settings
@@ -21,6 +23,7 @@ from sandbox.settings import Settings
 T = TypeVar("T")
 
 _SPARE_LIFE_S = 60
+_PREPARED_LIFE_S = 600
 _COPY_WORK_WAIT_S = 30
 _THREADS = 64
 
@@ -40,10 +43,12 @@ class Depot:
             raise
         self.records = Records(self.host.folder)
         self.shelves: dict[str, Shelf] = {}
-        self.copies = 0
+        self.room = Room(self.host)
         self._settings = settings
         self._loans: set[Loan] = set()
         self._chores: set[asyncio.Task[None]] = set()
+        self._lingering: set[asyncio.Task[None]] = set()
+        """Those chores that may wait for as long as a sandbox lives."""
         self._threads = ThreadPoolExecutor(_THREADS, dialect.name)
         self._change = asyncio.Event()
         self.generation = 0
@@ -106,7 +111,11 @@ class Depot:
             await self.in_thread(self.engine.remove, snapshot.template)
 
         snapshot.retired = True
-        self._in_background(remove())
+        self._lingering.add(self._in_background(remove()))
+
+    async def settle(self) -> None:
+        if self._copy_work:
+            await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
 
     def announce(self) -> None:
         """Wake all who wait for a copy, or for the last one to go."""
@@ -129,6 +138,7 @@ class Depot:
 
     async def stop_overgrown(self) -> None:
         """End the statement of any task that has added too much to its copy."""
+        disk = self.host.folder if self.host.runtime == "local" else None
         for loan in list(self._loans):
             if loan.copy.access is Access.READER or loan.shelf not in loan.borrower.working_on:
                 continue
@@ -136,16 +146,20 @@ class Depot:
                 size = await self.in_thread(loan.engine.size_of, loan.copy)
                 if size is not None and loan in self._loans:
                     loan.first_size = loan.first_size or size
-                    if size - loan.first_size > self._settings.max_copy_growth_bytes:
-                        loan.borrower.outgrew_its_copy = True
+                    limit = self._settings.max_copy_growth_bytes
+                    if found := overgrowth(size - loan.first_size, limit, disk):
+                        loan.borrower.overgrowth = found
                         loan.first_size = size
                         self.kill(loan)
 
-    def drop_stale_spares(self) -> None:
-        if not self.engine.recycles:
-            for shelf in self.shelves.values():
-                if time.monotonic() - shelf.last_used > _SPARE_LIFE_S:
-                    self._drop_spares(shelf)
+    def drop_stale_copies(self) -> None:
+        for shelf in self.shelves.values():
+            unused_s = time.monotonic() - shelf.last_used
+            if unused_s > _SPARE_LIFE_S and not self.engine.recycles:
+                self._drop_spares(shelf)
+            for loan in self._idle_loans(shelf) if unused_s > _PREPARED_LIFE_S else ():
+                if loan.copy.access is Access.PRIVATE:
+                    self._recall(loan)
 
     async def close(self) -> None:
         self._closing = True
@@ -174,7 +188,7 @@ class Depot:
                 if copy := await self._try_to_clone(shelf, access):
                     return copy
                 if not change.is_set():
-                    self._make_room(borrower, shelf)
+                    self._make_room(borrower, shelf, access)
             shelf.waiting += expects_one
             try:
                 await asyncio.wait_for(change.wait(), deadline - time.monotonic())
@@ -184,32 +198,40 @@ class Depot:
                 shelf.waiting -= expects_one
 
     async def _try_to_clone(self, shelf: Shelf, access: Access) -> Copy | None:
-        if self.copies >= self._settings.max_copies:
+        def clone() -> Copy:
+            copy = self.engine.clone(shelf.template, access)
+            if access not in shelf.copy_bytes:
+                with suppress(ConnectionLost, EngineUnavailable):
+                    shelf.copy_bytes[access] = self.engine.size_of(copy) or 0
+            return copy
+
+        if not self.room.fits(shelf, access):
             return None
-        self._count(shelf, 1)
+        self.room.count(shelf, access, 1)
         try:
-            return await self._on_copies(self.engine.clone, shelf.template, access)
+            return await self._on_copies(clone)
         except NoRoom:
-            self._count(shelf, -1)
+            self.room.count(shelf, access, -1)
             return None
         except BaseException:
-            self._count(shelf, -1)
+            self.room.count(shelf, access, -1)
             self.announce()
             raise
 
-    def _make_room(self, borrower: Borrower, wanted: Shelf) -> None:
+    def _make_room(self, borrower: Borrower, wanted: Shelf, access: Access) -> None:
         """Drop one idle copy, unless a busy one will soon come back anyway."""
+        engine_refused = self.room.fits(wanted, access)
         lent = any(
             loan.copy.access is Access.PRIVATE and loan.shelf in loan.borrower.working_on
             for loan in self._loans
         )
-        if self._chores or (lent and self.copies < self._settings.max_copies):
+        if self._chores - self._lingering or (lent and engine_refused):
             return
-        # A copy of the same database is the likeliest to be in the way; else the longest unused.
+        # The longest unused goes first; but what stops an engine is a copy of the same database.
         db_id = wanted.template.db_id
         for shelf in sorted(
             self.shelves.values(),
-            key=lambda shelf: (shelf.template.db_id != db_id, shelf.last_used),
+            key=lambda shelf: (engine_refused and shelf.template.db_id != db_id, shelf.last_used),
         ):
             if shelf.spares:
                 self._in_background(self._drop(shelf, shelf.spares.pop()))
@@ -250,7 +272,7 @@ class Depot:
 
     def _clone_ahead(self, shelf: Shelf) -> None:
         ready = len(shelf.spares) + shelf.coming - shelf.waiting
-        has_room = self.copies < self._settings.max_copies - self._settings.workers
+        has_room = self.room.fits(shelf, Access.PRIVATE, more=self._settings.workers + 1)
         if (
             not self.engine.recycles
             and ready < min(shelf.users, self._settings.workers)
@@ -267,7 +289,7 @@ class Depot:
             except (ConnectionLost, EngineUnavailable):
                 await self._drop_patiently(used)
             finally:
-                self._count(shelf, 0 if copy else -1)
+                self.room.count(shelf, used.access, 0 if copy else -1)
             return copy
 
         await self._stock(shelf, renew())
@@ -287,7 +309,7 @@ class Depot:
         try:
             await self._drop_patiently(copy)
         finally:
-            self._count(shelf, -1)
+            self.room.count(shelf, copy.access, -1)
 
     async def _drop_patiently(self, copy: Copy) -> None:
         for tries_left in (3, 2, 1, 0):
@@ -310,8 +332,7 @@ class Depot:
         return await running
 
     async def _revive(self) -> bool:
-        if self._copy_work:
-            await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
+        await self.settle()
         if was_down := await self.in_thread(self.engine.revive):
             _log.warning("%s was down, and is up again.", self.dialect.title)
             self.generation += 1
@@ -334,17 +355,15 @@ class Depot:
         finally:
             await self.in_thread(host.close)
 
-    def _count(self, shelf: Shelf, change: int) -> None:
-        shelf.copies += change
-        self.copies += change
-
-    def _in_background(self, chore: Coroutine[Any, Any, None]) -> None:
+    def _in_background(self, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(chore)
         self._chores.add(task)
         task.add_done_callback(self._chore_ended)
+        return task
 
     def _chore_ended(self, task: asyncio.Task[None]) -> None:
         self._chores.remove(task)
+        self._lingering.discard(task)
         if not task.cancelled() and (error := task.exception()):
             expected = isinstance(error, ConnectionLost | EngineUnavailable)
             _log.warning("%s: %s", self.dialect.title, error, exc_info=None if expected else error)

@@ -10,12 +10,12 @@ import dialects
 from dialects.base import Access, Copy, Session, Template
 from dialects.errors import ConnectionLost, SqlError
 from sandbox.pool.connection import Connection, Prepared
+from sandbox.pool.growth import Overgrowth
 from sandbox.pool.watchdog import Watchdog
 from sandbox.runtimes.embedded import connect_confined
 from sandbox.settings import Settings
 
 _READERS_KEPT = 16
-_PREPARED_KEPT = 4
 _ROLLBACK_S = 10
 
 
@@ -29,8 +29,8 @@ class Counter(Protocol):
 
     def kill(self, copy: Copy) -> None: ...
 
-    def outgrew_its_copy(self) -> bool:
-        """Whether that is why a connection was just lost."""
+    def overgrowth(self) -> Overgrowth | None:
+        """If that is why a connection was just lost."""
 
 
 class Clock:
@@ -62,45 +62,49 @@ class Clock:
 
 
 class Holdings:
-    """All the copies that one worker has."""
+    """All the copies that one worker has. A `connection.Holder`."""
 
     def __init__(self, counter: Counter, settings: Settings) -> None:
         self.clock = Clock(settings.max_task_s)
+        self.ran_short = False
+        self.watchdog = Watchdog()
         self._counter = counter
         self._settings = settings
-        self._watchdog = Watchdog()
         self._readers: dict[Template, Connection] = {}
-        self._prepared: dict[Template, Prepared] = {}
+        self._prepared: dict[tuple[Template, Hashable], Prepared] = {}
+        # Half of an engine's copies are left for readers and for tasks that write.
+        self._prepared_kept = max(1, settings.max_copies // (2 * settings.workers))
 
     def forget(self, recalled: list[str]) -> None:
         for template, reader in list(self._readers.items()) if recalled else ():
             if reader.copy.name in recalled:
                 self._readers.pop(template).close()
-        for template, prepared in list(self._prepared.items()) if recalled else ():
+        for place, prepared in list(self._prepared.items()) if recalled else ():
             if prepared.connection.copy.name in recalled:
-                self._prepared.pop(template).connection.close()
+                self._prepared.pop(place).connection.close()
 
     def drop_reader(self, template: Template) -> None:
         if reader := self._readers.pop(template, None):
             self.release(reader)
 
-    def drop_prepared(self, template: Template) -> None:
-        if prepared := self._prepared.pop(template, None):
-            self.release(prepared.connection)
+    def drop_prepared(self, template: Template, *, keep: int = 0) -> None:
+        """The longest unused go first."""
+        places = [place for place in self._prepared if place[0] == template]
+        for place in places[: max(len(places) - keep, 0)]:
+            self.release(self._prepared.pop(place).connection)
 
     @contextmanager
     def borrow_prepared(self, template: Template, key: Hashable) -> Iterator[Prepared]:
-        is_kept = template in self._prepared and self._prepared[template].key == key
-        prepared = self._prepared.pop(template) if is_kept else None
-        prepared = prepared or Prepared(self.open(template, Access.PRIVATE), key)
+        kept = self._prepared.pop((template, key), None)
+        prepared = kept or Prepared(self.open(template, Access.PRIVATE))
         prepared.keep = False
         try:
             yield prepared
         finally:
             if prepared.keep:
-                self._prepared[template] = prepared
-                if len(self._prepared) > _PREPARED_KEPT:
-                    self.drop_prepared(next(iter(self._prepared)))
+                self._prepared[template, key] = prepared
+                if len(self._prepared) > self._prepared_kept:
+                    self.release(self._prepared.pop(next(iter(self._prepared))).connection)
             else:
                 self.release(prepared.connection)
 
@@ -119,20 +123,13 @@ class Holdings:
                 self.release(connection)
 
     def open(self, template: Template, access: Access) -> Connection:
-        if access is Access.PRIVATE:  # Some engines have little room for copies of one database.
-            self.drop_prepared(template)
+        if access is Access.PRIVATE:
+            self.drop_prepared(template, keep=dialects.get(template.dialect).copies_a_worker - 1)
         with self.clock.paused():
             copy, recalled = self._counter.borrow(template, access)
             self.forget(recalled)
             try:
-                return Connection(
-                    copy,
-                    self._connect,
-                    self._counter.kill,
-                    self._watchdog,
-                    lambda: self.clock.seconds_left(),
-                    self._counter.outgrew_its_copy,
-                )
+                return Connection(copy, self)
             except BaseException:
                 self._counter.give_back(copy, None)
                 raise
@@ -140,16 +137,25 @@ class Holdings:
     def release(self, connection: Connection) -> None:
         self._counter.give_back(connection.copy, connection.close())
 
+    def connect(self, copy: Copy) -> Session:
+        dialect = dialects.get(copy.template.dialect)
+        return dialect.connect(copy) if dialect.recipe else connect_confined(copy, self._settings)
+
+    def kill(self, copy: Copy) -> None:
+        self._counter.kill(copy)
+
+    def overgrowth(self) -> Overgrowth | None:
+        return self._counter.overgrowth()
+
+    def seconds_left(self) -> float:
+        return self.clock.seconds_left()
+
     def _is_as_new(self, reader: Connection) -> bool:
         with suppress(SqlError, ConnectionLost):
             if reader.reusable():
                 reader.end_cursor_transaction(_ROLLBACK_S)
                 return reader.reusable()
         return False
-
-    def _connect(self, copy: Copy) -> Session:
-        dialect = dialects.get(copy.template.dialect)
-        return dialect.connect(copy) if dialect.recipe else connect_confined(copy, self._settings)
 
 
 class TemplateLender:

@@ -71,7 +71,7 @@ def list_templates(sources: SourceIndex, settings: Settings) -> list[TemplateInf
 def list_engines(settings: Settings, running: Mapping[str, Depot]) -> list[EngineInfo]:
     def describe(name: str) -> EngineInfo:
         if depot := running.get(name):
-            facts = depot.host.runtime, depot.engine.version, depot.engine.method, depot.copies
+            facts = depot.host.runtime, depot.engine.version, depot.engine.method, depot.room.copies
             return EngineInfo(name, "running", depot.place, *facts)
         try:
             runtime, place = choose(dialects.get(name), settings)

@@ -1,10 +1,12 @@
 """The front process's books: which copies a template has, and who holds them."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Engine, Template
+from dialects.base import Access, Copy, Engine, Template
+from sandbox.pool.growth import Overgrowth
 from sandbox.pool.records import BuildRecord
 from sandbox.pool.sources import Source
 from sandbox.runtimes.base import RuntimeHost
@@ -28,6 +30,8 @@ class Shelf:
     waiting: int = 0
     """Borrowers who count on one of those."""
     copies: int = 0
+    copy_bytes: dict[Access, int] = field(default_factory=dict)
+    """The disk that a new copy takes, once one has been measured."""
     users: int = 0
     """Tasks that are queued or running. The template stays until they have ended."""
     retired: bool = False
@@ -42,7 +46,8 @@ class Borrower:
     pinned: bool = False
     """A sandbox's, whose copy is never recalled."""
     loans: dict[str, "Loan"] = field(default_factory=dict)
-    outgrew_its_copy: bool = False
+    overgrowth: Overgrowth | None = None
+    """Why its statement was just ended."""
     working_on: tuple[Shelf, ...] = ()
     recalled: list[str] = field(default_factory=list)
     """Copies that have been dropped, which it must hear of before it borrows or works again."""
@@ -64,3 +69,7 @@ class Loan:
     """When it was first measured, a moment after it was lent."""
     wanted_back: bool = False
     """A reader that is in another copy's way."""
+    family: Hashable | None = None
+    """The jobs whose set-up has run on it."""
+    groundwork_s: float = 0
+    """What that, and their gold, took."""

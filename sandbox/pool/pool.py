@@ -102,6 +102,11 @@ class Pool:
             if (dialect, db_id) in built:
                 self._retire_all(await self.depot(dialect), db_id, keep=None)
 
+    async def settle(self) -> None:
+        """Wait for the copies that are being made or dropped."""
+        for depot in list(self.depots.values()):
+            await depot.settle()
+
     async def close(self) -> None:
         self._closing = True
         self._tidying.cancel()
@@ -256,5 +261,5 @@ class Pool:
             now = time.monotonic()
             self._failures = {key: each for key, each in self._failures.items() if each[0] > now}
             for depot in list(self.depots.values()):
-                depot.drop_stale_spares()
+                depot.drop_stale_copies()
                 await depot.stop_overgrown()

@@ -12,7 +12,6 @@ from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
 from sandbox.runs.store.verdicts import PENDING, Graded
 
-_IN_FLIGHT_A_WORKER = 8
 _UNSAVED = 1000
 _COMMIT_GAP_S = 0.02
 _RENEWAL_GAP_S = 0.5
@@ -29,11 +28,6 @@ class _Stopped(Exception):
     """The run was cancelled."""
 
 
-def _tasks_in_flight(grader: Grader) -> int:
-    """Enough to keep every worker busy, and few enough to leave room for other callers."""
-    return max(1, min(grader.capacity * _IN_FLIGHT_A_WORKER, grader.settings.max_queue // 2))
-
-
 async def grade_run(
     store: Store,
     grader: Grader,
@@ -46,7 +40,7 @@ async def grade_run(
     However it ends, the verdicts that have arrived are saved.
     """
     # R-VES compares timings, which other tasks would disturb.
-    lanes = 1 if run.options.r_ves else _tasks_in_flight(grader)
+    lanes = 1 if run.options.r_ves else grader.lanes(run.attempts)
     jobs: asyncio.Queue[_Job | None] = asyncio.Queue(lanes)
     recorder = _Recorder(store, run.id, on_saved)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import chain
 from typing import Any
 
 from dialects.errors import SqlError
@@ -63,7 +64,10 @@ def remove_round(sql_list: Iterable[str]) -> list[str]:
 
 
 def plain_results(results: Iterable[Iterable[Any]]) -> list[tuple[Any, ...]]:
-    return [tuple(map(_day, row)) for row in results]
+    rows = list(map(tuple, results))
+    if not any(issubclass(kind, date) for kind in set(map(type, chain.from_iterable(rows)))):
+        return rows
+    return [tuple(map(_day, row)) for row in rows]
 
 
 def rounded_results(

@@ -12,6 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox import __version__
 from sandbox.grading.attempt import Attempt
+from sandbox.grading.dispatch.families import family_of
 from sandbox.grading.dispatch.process import WorkerDied
 from sandbox.grading.dispatch.scheduler import Scheduler
 from sandbox.grading.grade import grade
@@ -29,7 +30,8 @@ R = TypeVar("R", bound=Request)
 T = TypeVar("T")
 
 _TRIES = 4
-_LANES_A_WORKER = 4
+_LANES_A_WORKER = 8
+_MOST_LANES_A_WORKER = 32
 _REFUSALS: tuple[tuple[type[Exception], Status, str], ...] = (
     (InvalidTask, "invalid_task", "invalid_request"),
     (UnknownDatabase, "invalid_task", "unknown_database"),
@@ -69,7 +71,7 @@ class Grader:
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
-        self.scheduler = Scheduler(self.settings)
+        self.scheduler = Scheduler(self.settings, self.pool.settle)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -117,6 +119,11 @@ class Grader:
             self.counts[task.dialect, verdict.status] += 1
             return verdict
 
+    def lanes(self, answers_a_task: int) -> int:
+        """How many of a batch or a run to queue at once. A family keeps only one worker busy."""
+        a_worker = min(max(_LANES_A_WORKER, 2 * answers_a_task), _MOST_LANES_A_WORKER)
+        return max(1, min(self.capacity * a_worker, self.settings.max_queue // 2))
+
     async def grade_all(self, tasks: Sequence[Task]) -> list[Verdict]:
         """Only a few are queued at a time, so that other callers get their turns between them."""
         verdicts: dict[int, Verdict] = {}
@@ -126,7 +133,10 @@ class Grader:
             for position, task in remaining:
                 verdicts[position] = await self.grade_or_report(task)
 
-        lanes = min(len(tasks), self.capacity * _LANES_A_WORKER)
+        set_ups = Counter(
+            (task.db_id, task.preprocess_sql) for task in tasks if task.preprocess_sql
+        )
+        lanes = min(len(tasks), self.lanes(max(set_ups.values(), default=1)))
         async with asyncio.TaskGroup() as group:
             for _ in range(lanes):
                 group.create_task(lane())
@@ -157,7 +167,9 @@ class Grader:
                 shelves[-1].last_used = time.monotonic()
             if request.privileged and (why := shelves[0].depot.host.why_no_throwaway()):
                 raise InvalidTask(why)
-            job = Job(function, request, tuple((s.template, s.offers_reader) for s in shelves))
+            templates = tuple((shelf.template, shelf.offers_reader) for shelf in shelves)
+            family = family_of(request) if self.settings.cache_bytes else None
+            job = Job(function, request, templates, family=family)
             outcome, began = await self._see_through(job, tuple(shelves), bulk)
             made_by = shelves[0].depot.engine.version, f"sha256:{shelves[0].template.digest}"
             return Done(outcome, Provenance(*made_by, __version__), max(began - queued, 0))
@@ -169,7 +181,7 @@ class Grader:
     async def _see_through(
         self, job: Job, shelves: tuple[Shelf, ...], bulk: bool
     ) -> tuple[Any, float]:
-        """A job that loses its connection or its worker is tried again, alone."""
+        """A job that loses its connection or its worker, or lacks room, is tried again, alone."""
         blamed_before = False
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet

@@ -8,17 +8,20 @@ import socket
 import struct
 import subprocess
 import sys
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, cast
 
 from dialects.base import Access, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox.grading.jobs import Job, SandboxFault, Say
+from sandbox.grading.memory import Memory
 from sandbox.pool.errors import Overloaded
-from sandbox.pool.loans import Borrower, Shelf
+from sandbox.pool.loans import Borrower, Loan, Shelf
 from sandbox.settings import Settings
 
 _LENGTH = struct.Struct("!Q")
+_ENTRY_BYTES = 256
 _PACKAGES = str(Path(__file__).parents[3])
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[2]);"
@@ -33,9 +36,15 @@ class WorkerDied(Exception):
 
 
 class Worker(asyncio.Protocol):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, golds: Memory[bytes]) -> None:
+        """`golds` holds the results that all workers share."""
         self.borrower = Borrower()
         self.alive = True
+        self._golds = golds
+        self._golds_budget = settings.cache_bytes
+        self._family: Hashable | None = None
+        self._groundwork_s = 0.0
+        self._groundwork_began: float | None = None
         self._loop = asyncio.get_running_loop()
         self._received = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -52,8 +61,17 @@ class Worker(asyncio.Protocol):
             )
         self._started = self._loop.create_task(self._start(ours, settings.without_secrets()))
 
-    def has_reader(self, shelf: Shelf) -> bool:
+    def has_copy(self, shelf: Shelf) -> bool:
         return any(loan.shelf is shelf for loan in self.borrower.loans.values())
+
+    def prepared_for(self, family: Hashable | None) -> Loan | None:
+        loans = () if family is None else self.borrower.loans.values()
+        return next((loan for loan in loans if loan.family == family), None)
+
+    def groundwork_s(self) -> float:
+        """What the present job has spent so far on work that its family shares."""
+        began = self._groundwork_began
+        return self._groundwork_s + (0 if began is None else self._loop.time() - began)
 
     async def ready(self) -> None:
         """Raises `WorkerDied`."""
@@ -65,7 +83,8 @@ class Worker(asyncio.Protocol):
     def run(self, job: Job, shelves: tuple[Shelf, ...]) -> asyncio.Future[tuple[Say, Any]]:
         """The worker's last word on the job, or `WorkerDied`."""
         self.borrower.working_on = shelves
-        self.borrower.outgrew_its_copy = False
+        self.borrower.overgrowth = None
+        self._family = job.family
         self._reply = self._loop.create_future()
         self._send((tuple(job), self.borrower.take_recalled()))
         return self._reply
@@ -117,18 +136,34 @@ class Worker(asyncio.Protocol):
         if kind is Say.BORROW:
             self._lending = self._loop.create_task(self._lend(*content))
         elif kind is Say.WHY_LOST:
-            self._send(self.borrower.outgrew_its_copy)
-            self.borrower.outgrew_its_copy = False
+            self._send(self.borrower.overgrowth)
+            self.borrower.overgrowth = None
+        elif kind is Say.RECALL:
+            self._send(self._golds.get(content[0]))
+        elif kind is Say.SHARE:
+            key, result = content
+            self._golds.put(key, result, self._golds_budget, len(result) + _ENTRY_BYTES)
+        elif kind is Say.GROUNDWORK:
+            self._groundwork_s = self.groundwork_s()
+            self._groundwork_began = self._loop.time() if content[0] else None
+        elif kind is Say.OFFER:
+            if loan := self.borrower.loans.get(content[0]):
+                loan.family = self._family
         elif kind is Say.GIVE_BACK or kind is Say.KILL:
             name, *usage = content
             if loan := self.borrower.loans.get(name):
                 depot = loan.shelf.depot
                 depot.kill(loan) if kind is Say.KILL else depot.take_back(loan, *usage)
         elif self._reply and not self._reply.done():
-            self.borrower.working_on = ()
-            for loan in list(self.borrower.loans.values()):
-                loan.shelf.depot.job_ended(loan)
+            self._end_job()
             self._reply.set_result((kind, content[0] if content else None))
+
+    def _end_job(self) -> None:
+        if prepared := self.prepared_for(self._family):
+            prepared.groundwork_s = max(prepared.groundwork_s, self._groundwork_s)
+        self._groundwork_s, self.borrower.working_on = 0, ()
+        for loan in list(self.borrower.loans.values()):
+            loan.shelf.depot.job_ended(loan)
 
     async def _lend(self, template: Template, access: Access) -> None:
         shelf = next(shelf for shelf in self.borrower.working_on if shelf.template == template)

@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
+from operator import ne
 from typing import Any, TypeVar
 
 from dialects.base import Mode
@@ -51,7 +53,9 @@ class OfficialHelpers:
 
     def result_of(self, sql: str, *, as_gold: bool = False) -> Result:
         limit_s = self.task.gold_timeout if as_gold else self.task.timeout_s
-        result = self.calling(lambda seconds: self.stage.run(sql, self._fetch, seconds), limit_s)
+        result = self.calling(
+            lambda seconds: self.stage.run(sql, self._fetch, seconds, is_gold=as_gold), limit_s
+        )
         if result.truncated:
             if len(result.rows) != self.quirks.row_cap:
                 raise self.attempt.too_large()
@@ -131,8 +135,9 @@ class OfficialHelpers:
         else:
             gold, pred = map(text_helpers(self.quirks)["preprocess_results"], (gold, pred))
         # Remembered rows share their objects, and a NaN equals only its own.
-        has_nan = any(cell != cell for row in gold for cell in row)
-        if (pred == gold if ordered else set(pred) == set(gold)) and not has_nan:
+        same = pred == gold if ordered else set(pred) == set(gold)
+        has_nan = same and any(map(ne, chain.from_iterable(gold), chain.from_iterable(gold)))
+        if same and not has_nan:
             return 1
         found = bird.compare(gold, pred)
         if found.passed:

@@ -86,7 +86,7 @@ class Sandboxes:
             raise Overloaded(f"{self.held} sandboxes hold a copy of their own; delete some.")
         self.held += 1
         self._idle = [worker for worker in self._idle if worker.alive]
-        worker = self._idle.pop() if self._idle else Worker(self._settings)
+        worker = self._idle.pop() if self._idle else self._grader.scheduler.new_worker()
         worker.borrower.pinned = True
         return worker
 

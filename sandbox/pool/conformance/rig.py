@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import dialects
-from dialects.base import Access, Copy, Dialect, Engine, Loader, Mode, Parameters, Template
+from dialects.base import Access, Copy, Dialect, Engine, Loader, Mode, Parameters, Session, Template
 from dialects.errors import NoRoom
 from dialects.host import Host
 from dialects.probes import probes_of
@@ -73,6 +73,28 @@ class Borrowed(Connection):
         raise Failed(f"the catalog has no table {name}")
 
 
+class _Holder:
+    """A `connection.Holder` that has the engine at hand."""
+
+    def __init__(self, host: Host, engine: Engine) -> None:
+        self.ran_short = False
+        self.watchdog = Watchdog()
+        self._host = host
+        self._engine = engine
+
+    def connect(self, copy: Copy) -> Session:
+        return self._host.connect(copy)
+
+    def kill(self, copy: Copy) -> None:
+        self._engine.kill(copy)
+
+    def seconds_left(self) -> float:
+        return PATIENCE_S
+
+    def overgrowth(self) -> None:
+        return None
+
+
 class Rig:
     def __init__(self, dialect: Dialect, host: Host, engine: Engine) -> None:
         self.dialect = dialect
@@ -80,7 +102,7 @@ class Rig:
         self.engine = engine
         self.probes = probes_of(dialect.name)
         self.template = self._new_template()
-        self._watchdog = Watchdog()
+        self._holder = _Holder(host, engine)
         self._recycled: list[Copy] = []
 
     def load(self, loader: Loader, statements: Iterable[str]) -> None:
@@ -151,8 +173,7 @@ class Rig:
             return self.engine.clone(template, access)
 
     def _connect(self, copy: Copy) -> Borrowed:
-        kill = self.engine.kill
-        return Borrowed(copy, self.host.connect, kill, self._watchdog, lambda: PATIENCE_S)
+        return Borrowed(copy, self._holder)
 
     def _new_template(self) -> Template:
         # Random, so that it can meet nothing of the user's on an external server.

@@ -1,0 +1,38 @@
+"""How many copies an engine has, and how much disk they take, against their budgets."""
+
+import math
+import shutil
+from collections import Counter
+
+from dialects.base import Access
+from sandbox.pool.loans import Shelf
+from sandbox.runtimes.base import RuntimeHost
+
+
+class Room:
+    """A copy counts with the size that the first of its kind had when new."""
+
+    def __init__(self, host: RuntimeHost) -> None:
+        self.copies = 0
+        self._kinds: Counter[tuple[Shelf, Access]] = Counter()
+        self._most_copies = host.settings.max_copies
+        self._most_bytes = host.settings.max_copies_bytes or _default_bytes(host)
+
+    def count(self, shelf: Shelf, access: Access, change: int) -> None:
+        shelf.copies += change
+        self.copies += change
+        self._kinds[shelf, access] += change
+        if not self._kinds[shelf, access]:
+            del self._kinds[shelf, access]
+
+    def fits(self, shelf: Shelf, access: Access, more: int = 1) -> bool:
+        """One copy always does, if no other takes any disk."""
+        if self.copies + more > self._most_copies:
+            return False
+        wanted = more * shelf.copy_bytes.get(access, 0)
+        taken = sum(n * each.copy_bytes.get(kind, 0) for (each, kind), n in self._kinds.items())
+        return not wanted or taken + wanted <= self._most_bytes or (more == 1 and not taken)
+
+
+def _default_bytes(host: RuntimeHost) -> float:
+    return math.inf if host.runtime == "external" else shutil.disk_usage(host.folder).free / 2
