@@ -6,7 +6,7 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -123,20 +123,26 @@ def many_answers(inputs: Inputs) -> Iterator[Figure]:
         )
 
 
-def _compare(count: int) -> tuple[float, float]:
+def _comparer(count: int) -> Callable[[], None]:
     chance = random.Random(1)
     gold = [(n % 1000, chance.random(), chance.random() * 1e6) for n in range(count)]
-    pred = [(n, a * (1 + 1e-9), b * (1 - 1e-9)) for n, a, b in gold]
-    chance.shuffle(pred)
-    results = (Result((Column("c", "t"),) * 3, rows) for rows in (gold, pred))
-    seconds, found = timed(lambda: strict.compare(*results, Options(), lambda: None))
-    assert found.passed
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    pred = [(n, a * (1 + 1e-9), b * (1 - 1e-9)) for n, a, b in chance.sample(gold, count)]
+    left, right = (Result((Column("c", "t"),) * 3, rows) for rows in (gold, pred))
+
+    def compare() -> None:
+        assert strict.compare(left, right, Options(), lambda: None).passed
+
+    return compare
+
+
+def _compare_both() -> tuple[float, float, float]:
+    small, large = medians(_comparer(100_000), _comparer(1_000_000), calls=1)
+    return small, large, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 def comparison(inputs: Inputs) -> Iterator[Figure]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        (small, _), (large, peak) = pool.map(_compare, (100_000, 1_000_000))
+        small, large, peak = pool.submit(_compare_both).result()
     yield against(
         "Comparing 1,000,000 shuffled rows of floats, to 100,000", large, small, "at most 12x"
     )

@@ -1,6 +1,7 @@
 """A worker process: it runs one job at a time, and may be killed at any moment."""
 
 import contextlib
+import gc
 import os
 import pickle
 import resource
@@ -24,6 +25,7 @@ from sandbox.pool.growth import Overgrowth
 from sandbox.pool.lending import Clock, Holdings, TemplateLender
 from sandbox.settings import MIB, Settings
 
+_OBJECTS_A_COLLECTION = 50_000
 _PASSED_ON = (ConnectionLost, EngineUnavailable, InvalidTask, LoadError, Overloaded, SandboxFault)
 
 
@@ -92,6 +94,7 @@ def main(descriptor: int) -> None:
         settings: Settings = front.listen()
         _limit_memory(settings)
         holdings = Holdings(front, settings)
+        _collect_rarely()
         front.say(Say.READY)
         while True:
             job, recalled = front.listen()
@@ -133,6 +136,12 @@ def _limit_memory(settings: Settings) -> None:
         resource.setrlimit(
             resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1])
         )
+
+
+def _collect_rarely() -> None:
+    """Each row is a tuple, so the usual threshold has a large result walked again and again."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
 
 def _die_with(parent: int) -> None:

@@ -1,11 +1,13 @@
 """When two cells are equal under the `strict` rules."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
-from operator import itemgetter
+from functools import partial
+from itertools import tee
+from operator import itemgetter, ne
 from typing import Any
 
 from dialects.values import Json, Row
@@ -59,6 +61,15 @@ class Tolerance:
             return math.inf
         return 1.001 * max(self.absolute, abs(value) * relative / (1 - relative))
 
+    def equal_columns(self, gold: Row, pred: Row) -> bool:
+        """As `equal`, and quicker for many cells of one type."""
+        if gold == pred:
+            return True
+        if {*map(type, gold), *map(type, pred)} != {float}:
+            return self.equal(gold, pred)
+        relative = _BINARY_FLOAT if self.relative is None else self.relative
+        return all(map(partial(math.isclose, rel_tol=relative, abs_tol=self.absolute), gold, pred))
+
     def equal(self, gold: Row, pred: Row) -> bool:
         """For rows from `normalize`."""
         for a, b in zip(gold, pred, strict=True):
@@ -94,7 +105,7 @@ def normalize(gold: Sequence[Row], pred: Sequence[Row]) -> Normalized:
         if (
             not kinds.isdisjoint(_NESTED)
             or (bool in kinds and not kinds.isdisjoint(NUMBERS))
-            or (has_fractions and any(x != x for rows in (gold, pred) for x in map(cell, rows)))
+            or (has_fractions and any(_has_nan(map(cell, rows)) for rows in (gold, pred)))
         ):
             awkward.append(position)
     if awkward:
@@ -115,6 +126,10 @@ def as_float(number: Number) -> float:
         return float(number)
     except OverflowError:
         return math.inf if number > 0 else -math.inf
+
+
+def _has_nan(cells: Iterable[Any]) -> bool:
+    return any(map(ne, *tee(cells)))
 
 
 def _is_integer(number: Decimal) -> bool:

@@ -21,6 +21,7 @@ from sandbox.grading.compare.cells import (
     as_float,
     numbers_in,
 )
+from sandbox.grading.compare.sorting import pair_when_sorted
 
 
 @dataclass
@@ -37,14 +38,15 @@ def pair_rows(rows: Normalized, tolerance: Tolerance) -> tuple[Unpaired, Unpaire
     gold, pred = rows.gold, rows.pred
     if gold == pred:
         return Unpaired(), Unpaired()
-    gold_counts, pred_counts = Counter(gold), Counter(pred)
-    if dict.__eq__(gold_counts, pred_counts):
-        return Unpaired(), Unpaired()
-    if not (rows.inexact and gold and pred):
-        return _surplus(gold, pred_counts), _surplus(pred, gold_counts)
-    del gold_counts, pred_counts
     missing, extra = Unpaired(), Unpaired()
-    if _pair_when_sorted(gold, pred, tolerance):
+    if not (rows.inexact and gold and pred):
+        gold_counts, pred_counts = Counter(gold), Counter(pred)
+        if dict.__eq__(gold_counts, pred_counts):
+            return missing, extra
+        return _surplus(gold, pred_counts), _surplus(pred, gold_counts)
+    if len(gold) == len(pred) and (
+        pair_when_sorted(gold, pred, tolerance) or dict.__eq__(Counter(gold), Counter(pred))
+    ):
         return missing, extra
     for left, right in _groups(rows, tolerance):
         if len(left) == len(right) == 1 and tolerance.equal(gold[left[0]], pred[right[0]]):
@@ -53,14 +55,6 @@ def pair_rows(rows: Normalized, tolerance: Tolerance) -> tuple[Unpaired, Unpaire
     for positions in (missing.rows, missing.unmatched, extra.rows, extra.unmatched):
         positions.sort()
     return missing, extra
-
-
-def _pair_when_sorted(gold: Sequence[Row], pred: Sequence[Row], tolerance: Tolerance) -> bool:
-    """The usual case, and much quicker. Failing it proves nothing."""
-    try:
-        return len(gold) == len(pred) and all(map(tolerance.equal, sorted(gold), sorted(pred)))
-    except (TypeError, ArithmeticError):  # NULLs, or cells of several kinds
-        return False
 
 
 def _surplus(rows: Sequence[Row], others: Counter[Row]) -> Unpaired:
