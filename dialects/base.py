@@ -267,6 +267,8 @@ class Dialect(ABC):
     native_suffixes: ClassVar[tuple[str, ...]] = ()
     """File endings that `Loader.restore` takes."""
     read_words: ClassVar[frozenset[str]] = frozenset({"SELECT", "WITH", "VALUES"})
+    command_words: ClassVar[frozenset[str] | None] = None
+    """What statements start with. To other text a reader gives its syntax error, or no answer."""
     plannable_words: ClassVar[frozenset[str]] = read_words | {"INSERT", "UPDATE", "DELETE"}
     runs_batches: ClassVar[bool] = False
     """Whether the benchmarks' driver takes several statements in one string."""
@@ -287,8 +289,15 @@ class Dialect(ABC):
         """The statements of a script, leaving out those that hold only comments."""
 
     def looks_like_read(self, sql: str) -> bool:
-        """A guess at which copy to try first. A wrong guess costs only time."""
         return first_word(sql, self.syntax) in self.read_words
+
+    def looks_harmless(self, sql: str) -> bool:
+        """A read, or no statement at all, as a model's prose is.
+
+        It is a guess at which copy to try first, and a wrong one costs only time.
+        """
+        word, commands = first_word(sql, self.syntax), self.command_words
+        return word in self.read_words or (commands is not None and word not in commands)
 
     def can_plan(self, statement: str) -> bool:
         """False for what has no plan by nature, such as DDL."""

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import sqlalchemy
 
 _READ_WORDS = Dialect.read_words | {"FROM", "TABLE", "DESCRIBE", "SUMMARIZE", "UNPIVOT"}
+_COMMANDS = """ALTER ANALYZE ATTACH BEGIN CALL CHECKPOINT COMMENT COMMIT COPY CREATE DELETE DROP
+    EXPLAIN INSERT MERGE PIVOT PRAGMA PREPARE RESET ROLLBACK SET TRUNCATE UPDATE USE VACUUM"""
 
 
 class DuckDB(Dialect):
@@ -24,6 +26,7 @@ class DuckDB(Dialect):
     sqlglot_name = "duckdb"
     native_suffixes = (".duckdb", ".ddb")
     read_words = _READ_WORDS
+    command_words = _READ_WORDS.union(_COMMANDS.split())
     plannable_words = _READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE"}
     runs_batches = True
     has_plan_costs = False

@@ -6,7 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.mysql.plans import stated_cost
-from dialects.mysql.script import READ_WORDS, SYNTAX, quote, split
+from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
 from dialects.mysql.server import RECIPE
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
@@ -22,6 +22,7 @@ class MySQL(Dialect):
     sqlglot_name = "mysql"
     recipe = RECIPE
     read_words = READ_WORDS
+    command_words = COMMAND_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "REPLACE"}
     shortage_codes = frozenset(map(str, (3, 1021, 1026, 1030, 1037, 1041, 1114, 1878, 3675, 4081)))
     storage = Storage(

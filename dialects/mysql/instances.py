@@ -49,7 +49,10 @@ class Instance:
 
     def add_reader(self) -> Address:
         user = f"{self._prefix}_r{secrets.token_hex(5)}"
-        self.slot.add_user(user, "SELECT, SHOW VIEW", self.name)
+        kinds = {definition.kind for definition in load_blueprint(self.folder).definitions}
+        # Without EXECUTE, a function that does not exist is reported as a forbidden one.
+        execute = ", EXECUTE" if kinds.isdisjoint(("FUNCTION", "PROCEDURE")) else ""
+        self.slot.add_user(user, f"SELECT, SHOW VIEW{execute}", self.name)
         return self.slot.log_in(user, self.name)
 
     def lend(self, *, superuser: bool = False) -> Address:

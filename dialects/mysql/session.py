@@ -12,12 +12,13 @@ from dialects.mysql.catalog import literal_of, read_catalog, table_names
 from dialects.mysql.errors import DENIED
 from dialects.mysql.link import Link
 from dialects.mysql.plans import parse_plan
-from dialects.mysql.script import READ_WORDS, SYNTAX, code_of, quote
+from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, code_of, quote
 from dialects.mysql.usage import Usage
 from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import first_word
 
 _READ_ONLY = 1792
+_PARSE_ERROR = "1064"
 _REFUSED_A_READER = frozenset(map(str, (*DENIED, _READ_ONLY, 1356)))
 # What a SELECT can leave in its session; and, with WITH in front, a write.
 _CHANGES = re.compile(r":=|/\*!|\b(into|update|delete|last_insert_id|\w+_locks?)\b", re.I)
@@ -47,6 +48,7 @@ class MySQLSession(Session):
         self._inspector: Link | None = None
         self._usage = Usage()
         self._changes = 0
+        self._spoilt = False
         self._autocommit: bool | None = None
         if self._reader:
             self._link.run("SET SESSION transaction_read_only = 1, autocommit = 1")
@@ -56,6 +58,8 @@ class MySQLSession(Session):
     ) -> Result:
         if parameters:
             sql = self._link.bound(sql, parameters)
+        if self._reader and first_word(sql, SYNTAX) not in COMMAND_WORDS:
+            self._refuse_prose(sql)
         word, reads = self._admit(sql)
         if self._reader:
             return self._run_on_reader(sql, fetch)
@@ -92,6 +96,16 @@ class MySQLSession(Session):
         self._changes += not reads
         self._usage.note(sql, word, self._blueprint, reads=reads)
         return word, reads
+
+    def _refuse_prose(self, sql: str) -> None:
+        """Raises the server's syntax error, unless the text is a statement after all."""
+        if "/*!" not in sql:
+            try:
+                self._link.run(sql, Fetch(0, 0))
+            except SqlError as error:
+                if error.code == _PARSE_ERROR:
+                    raise
+            self._spoilt = True
 
     def _run_on_reader(self, sql: str, fetch: Fetch) -> Result:
         try:
@@ -163,7 +177,7 @@ class MySQLSession(Session):
         return self._inspector
 
     def reusable(self) -> bool:
-        return self._reader
+        return self._reader and not self._spoilt
 
     def usage(self) -> Usage:
         return self._usage

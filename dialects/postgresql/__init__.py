@@ -6,7 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.postgresql.psycopg2_values import psycopg2_rows
-from dialects.postgresql.script import READ_WORDS, SYNTAX, split
+from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.results import Result
 from dialects.values import Row
@@ -27,6 +27,7 @@ class PostgreSQL(Dialect):
     copies_a_worker = 16
     shortage_codes = frozenset({"53000", "53100", "53200"})
     read_words = READ_WORDS
+    command_words = COMMAND_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}
 
     def split(self, script: str) -> list[str]:

@@ -10,7 +10,7 @@ from dialects.postgresql.catalog import read_catalog
 from dialects.postgresql.errors import NeedsSimpleProtocol
 from dialects.postgresql.guards import through_installer
 from dialects.postgresql.plans import parse_plan
-from dialects.postgresql.script import READ_WORDS, SYNTAX
+from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
 from dialects.postgresql.wire import Reply, Wire
 from dialects.results import EVERYTHING, NOTHING, Catalog, Column, Fetch, Plan, Result, Table
 from dialects.scanning import first_word
@@ -50,7 +50,10 @@ class PostgreSQLSession(Session):
     ) -> Result:
         if parameters:
             sql = self._wire.with_parameters(sql, parameters)
-        reads = first_word(sql, SYNTAX) in READ_WORDS
+        word = first_word(sql, SYNTAX)
+        reads, is_prose = word in READ_WORDS, word not in COMMAND_WORDS
+        if is_prose and (fault := self._syntax_error(sql, mode)):
+            raise fault
         if self._reader:
             if not reads or _READS_FUNCTION_RIGHTS.search(sql):
                 raise NeedsPrivateCopy
@@ -58,6 +61,19 @@ class PostgreSQLSession(Session):
         else:
             result = self._run_on_own_copy(sql, fetch, mode, reads=reads)
         return self._with_type_names(result) if mode is Mode.STATEMENT else result
+
+    def _syntax_error(self, sql: str, mode: Mode) -> SqlError | None:
+        """Runs nothing. None inside a transaction, which any other fault would end too."""
+        wire = self._wire
+        if self._owes_rollback:
+            self._owes_rollback = False
+            wire.send("ROLLBACK")
+        fault = None if wire.in_transaction else wire.syntax_error(sql)
+        if fault and mode is Mode.CURSOR:  # which leaves a failed transaction
+            self._settings = None
+            wire.send("BEGIN")
+            wire.syntax_error(sql)
+        return fault
 
     def _run_on_reader(self, sql: str, fetch: Fetch, mode: Mode) -> Result:
         before = []

@@ -13,7 +13,7 @@ from typing import Any
 import psycopg
 from psycopg import abc
 from psycopg.adapt import Transformer
-from psycopg.pq import ConnStatus, ExecStatus, TransactionStatus
+from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from dialects.base import Parameters
@@ -116,6 +116,19 @@ class Wire:
             raise ConnectionLost(" ".join(str(error).split())) from None
         self._follow_encoding()
         return reply
+
+    def syntax_error(self, sql: str) -> SqlError | None:
+        """By the server's grammar alone, and so the same under either protocol."""
+        found = None
+        try:
+            self._link.send_prepare(b"", self._encoded(sql))
+            self._flush()
+            while (part := self._next()) is not None:
+                if part.error_field(DiagnosticField.SOURCE_FUNCTION) == b"scanner_yyerror":
+                    found = translate(part)
+        except psycopg.OperationalError as error:
+            raise ConnectionLost(" ".join(str(error).split())) from None
+        return found
 
     def cancel(self) -> None:
         with suppress(psycopg.Error):

@@ -13,12 +13,16 @@ from dialects.values import Row
 if TYPE_CHECKING:
     import sqlalchemy
 
+_COMMANDS = """ALTER ANALYZE ATTACH BEGIN COMMIT CREATE DELETE DETACH DROP END EXPLAIN INSERT PRAGMA
+    REINDEX RELEASE REPLACE ROLLBACK SAVEPOINT UPDATE VACUUM"""
+
 
 class SQLite(Dialect):
     name = "sqlite"
     title = "SQLite"
     syntax = SYNTAX
     sqlglot_name = "sqlite"
+    command_words = Dialect.read_words.union(_COMMANDS.split())
     copies_a_worker = 4
     shortage_codes = frozenset({"SQLITE_FULL", "SQLITE_CANTOPEN"})
     native_suffixes = (".sqlite", ".sqlite3", ".db")

@@ -92,7 +92,7 @@ class Attempt:
             access = Access.SUPERUSER
         else:
             access = Access.PRIVATE
-            if all(map(self.dialect.looks_like_read, expected)):
+            if all(map(self.dialect.looks_harmless, expected)):
                 warnings = list(self.warnings)
                 try:
                     with self.lender.borrow(Access.READER) as connection:

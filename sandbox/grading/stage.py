@@ -159,7 +159,7 @@ def on_a_stage(
         set_up(connection) if set_up else attempt.set_up(connection, mode)
         return volatility if connection.mishaps == mishaps else None
 
-    writes = not all(map(attempt.dialect.looks_like_read, request.preprocess_sql))
+    writes = not all(map(attempt.dialect.looks_harmless, request.preprocess_sql))
     if volatility and writes and all(map(volatility.repeats, expected)):
         key = request.preprocess_sql, request.timeout_s, mode, set_up is None
         with ExitStack() as stack:

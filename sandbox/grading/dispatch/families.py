@@ -13,10 +13,10 @@ def family_of(request: Request) -> Hashable | None:
     """None if there is no set-up to share. A wrong guess costs only time."""
     if not request.preprocess_sql or request.privileged or not isinstance(request, Task):
         return None
-    reads = dialects.get(request.dialect).looks_like_read
-    if all(map(reads, request.preprocess_sql)):
+    harmless = dialects.get(request.dialect).looks_harmless
+    if all(map(harmless, request.preprocess_sql)):
         return None
-    if not all(map(reads, (*request.gold_sql, *request.pred_sql))):
+    if not all(map(harmless, (*request.gold_sql, *request.pred_sql))):
         return None
     shared = request.dialect, request.db_id, request.preprocess_sql
     return hash((*shared, request.timeout_s, request.profile))

@@ -32,7 +32,7 @@ def try_reading(
     request: ExecuteRequest | PlanRequest, attempt: Attempt
 ) -> Execution | Plans | None:
     """None if the SQL needs a copy of the sandbox's own."""
-    if not all(map(attempt.dialect.looks_like_read, attempt.units(request.sql, Mode.STATEMENT))):
+    if not all(map(attempt.dialect.looks_harmless, attempt.units(request.sql, Mode.STATEMENT))):
         return None
     try:
         with attempt.lender.borrow(Access.READER) as connection:
