@@ -2,9 +2,9 @@
 
 import re
 import secrets
-from collections.abc import Hashable
 
-from dialects.base import Copy, Mode, Parameters, Session
+from dialects.base import Copy, Mode, Parameters
+from dialects.counting import CountingSession
 from dialects.errors import SqlError
 from dialects.oracle.catalog import read_catalog
 from dialects.oracle.link import Link
@@ -24,14 +24,10 @@ _ENDS = re.compile(
 )
 
 
-class OracleSession(Session):
+class OracleSession(CountingSession[Link]):
     def __init__(self, copy: Copy) -> None:
-        assert copy.address is not None
-        self._address = copy.address
-        self._link = Link(copy.address)
-        self._inspector: Link | None = None
+        super().__init__(copy, Link)
         self._queries_can_write: bool = copy.details["queries_can_write"]
-        self._changes = 0
         self._in_transaction = False
 
     def run(
@@ -76,33 +72,11 @@ class OracleSession(Session):
     def in_transaction(self) -> bool:
         return self._in_transaction
 
-    def change_token(self) -> Hashable:
-        return self._changes
-
     def catalog(self) -> Catalog:
         return read_catalog(self._inspecting())
-
-    def changed_tables(self) -> frozenset[str] | None:
-        return None if self._changes else frozenset()
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self._inspecting().run(f"SELECT * FROM {table.reference}", fetch)
 
     def checksum(self, table: Table) -> str:
         return checksum_rows(self._inspecting().stream(f"SELECT * FROM {table.reference}"))
-
-    def usage(self) -> str | None:
-        return None if self._changes else "only read"
-
-    def cancel(self) -> None:
-        for link in filter(None, (self._link, self._inspector)):
-            link.cancel()
-
-    def close(self) -> None:
-        for link in filter(None, (self._link, self._inspector)):
-            link.close()
-
-    def _inspecting(self) -> Link:
-        """A second connection, which has none of the task's settings."""
-        self._inspector = self._inspector or Link(self._address)
-        return self._inspector

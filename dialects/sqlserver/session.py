@@ -1,10 +1,11 @@
 """One unprivileged connection to one copy."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 
-from dialects.base import Copy, Mode, Parameters, Session
+from dialects.base import Copy, Mode, Parameters
+from dialects.counting import CountingSession
 from dialects.errors import SqlError
 from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table, checksum_rows
 from dialects.scanning import first_word
@@ -24,13 +25,9 @@ _MORE_THAN_A_QUERY = re.compile(
 )
 
 
-class SqlServerSession(Session):
+class SqlServerSession(CountingSession[Link]):
     def __init__(self, copy: Copy) -> None:
-        assert copy.address is not None
-        self._address = copy.address
-        self._link = Link(copy.address)
-        self._other: Link | None = None
-        self._changes = 0
+        super().__init__(copy, Link)
 
     def run(
         self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
@@ -76,36 +73,14 @@ class SqlServerSession(Session):
     def in_transaction(self) -> bool:
         return bool(self._link.rows("SELECT @@TRANCOUNT")[0][0])
 
-    def change_token(self) -> Hashable:
-        return self._changes
-
     def catalog(self) -> Catalog:
         return read_catalog(self._inspecting())
-
-    def changed_tables(self) -> frozenset[str] | None:
-        return None if self._changes else frozenset()
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self._inspecting().run(_select(table), fetch)
 
     def checksum(self, table: Table) -> str:
         return checksum_rows(self._inspecting().stream(_select(table)))
-
-    def usage(self) -> str | None:
-        return None if self._changes else "only read"
-
-    def cancel(self) -> None:
-        for link in filter(None, (self._link, self._other)):
-            link.cancel()
-
-    def close(self) -> None:
-        for link in filter(None, (self._link, self._other)):
-            link.close()
-
-    def _inspecting(self) -> Link:
-        """A second connection, which has none of the task's settings."""
-        self._other = self._other or Link(self._address)
-        return self._other
 
 
 def _select(table: Table) -> str:
