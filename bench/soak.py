@@ -9,86 +9,88 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
+import docker
 import psutil
 
-from bench.rig import Json, own_processes, resident_mb, serving
-from sqlsandbox_client import Client
-from tests.support.service import SLOW
+from bench.rig import own_processes, resident_mb, serving
+from bench.soak_tasks import COPY_GROWTH_BYTES, DIALECTS, MEMORY_MB, task_and_score
+from sandbox.runtimes.docker.ownership import LOCK
+from sqlsandbox_client import Client, SandboxError
 
-_DIALECTS = {"sqlite": 45, "postgresql": 35, "mysql": 15, "duckdb": 5}
-_HOSTILE = ("DELETE FROM digit", "DROP TABLE sale", "UPDATE digit SET d = 0; SELECT 45", "SELEC")
-_TEST = "def test_case(a, b, c, d):\n    assert ex_base(a, b, c, d)"
-_VICTIMS = ("grading.worker", "postgres -D", "grading.worker", "mysqld --no-defaults")
+_VICTIMS = ("worker", "postgresql", "worker", "mysql")
+_COMMANDS = {"worker": "grading.worker", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
 _ROUNDS = 5
 _ALLOWED_GROWTH = 1.5
+_SETTINGS = {
+    "cache_bytes": 2**20,  # It fills in the first round, so that any later growth is a leak.
+    "max_copy_growth_bytes": COPY_GROWTH_BYTES,
+    **{f"{name}_memory_mb": MEMORY_MB for name in ("sqlite", "duckdb", "postgresql")},
+}
 
 
 class Usage(NamedTuple):
     memory_mb: int
     descriptors: int
     copies: int
+    servers: int
+    """Processes or containers."""
 
 
-def _task(number: int) -> tuple[Json, int]:
-    """With the score that it must get."""
-    chance = random.Random(number)
-    [dialect] = chance.choices(list(_DIALECTS), list(_DIALECTS.values()))
-    task = {
-        "id": number,
-        "dialect": dialect,
-        "db_id": "shop",
-        "gold_sql": "SELECT SUM(d) FROM digit",
-    }
-    kind, right = chance.random(), chance.randrange(2)
-    if kind < 0.003:
-        return {**task, "pred_sql": SLOW, "timeout_s": 0.1, "gold_timeout_s": 30}, 0
-    if kind < 0.1:
-        return {**task, "pred_sql": chance.choice(_HOSTILE)}, 0
-    if kind < 0.11:
-        writes = {
-            "gold_sql": "DELETE FROM digit WHERE d < 3",
-            "pred_sql": f"DELETE FROM digit WHERE d < {2 + right}",
-        }
-        return {**task, **writes}, right
-    task["pred_sql"] = f"SELECT COUNT(*) + {34 + right} FROM digit WHERE d < {number + 10}"
-    return ({**task, "test_cases": [_TEST]} if kind < 0.15 else task), right
+class _Watched:
+    """A service, and only what it started."""
 
+    def __init__(self, service: Any, runtime: str) -> None:
+        self.kills: Counter[str] = Counter()
+        self._service = service
+        self._docker = docker.from_env() if runtime == "docker" else None
 
-def _kill_now_and_then(
-    pid: int, every_s: float, ended: threading.Event, kills: Counter[str]
-) -> None:
-    """Only processes that this service started."""
-    while not ended.wait(every_s):
-        sign, found = _VICTIMS[kills.total() % len(_VICTIMS)], []
-        for process in psutil.Process(pid).children(recursive=True):
+    def kill_now_and_then(self, every_s: float, ended: threading.Event) -> None:
+        for victim in cycle(_VICTIMS):
+            if ended.wait(every_s):
+                return
+            with suppress(psutil.Error, docker.errors.APIError, IndexError):
+                random.choice(self._find(victim)).kill()
+                self.kills[victim] += 1
+
+    def usage(self) -> Usage:
+        time.sleep(1)  # for copies that are being dropped
+        pid, descriptors = self._service.process.pid, 0
+        for process in own_processes(pid):
             with suppress(psutil.Error):
-                found += [process] * (
-                    sign in " ".join(process.cmdline()) and process.name() != "sh"
-                )
-        with suppress(psutil.Error, IndexError):
-            random.choice(found).kill()
-        kills[sign.split()[0]] += 1
+                descriptors += process.num_fds()
+        servers = len(self._find("postgresql") + self._find("mysql"))
+        copies = round(self._service.metric("copies"))
+        return Usage(round(resident_mb(pid)), descriptors, copies, servers)
 
-
-def _usage(service: Any) -> Usage:
-    time.sleep(1)  # for copies that are being dropped
-    pid, descriptors = service.process.pid, 0
-    for process in own_processes(pid):
-        with suppress(psutil.Error):
-            descriptors += process.num_fds()
-    return Usage(round(resident_mb(pid)), descriptors, round(service.metric("copies")))
+    def _find(self, victim: str) -> list[Any]:
+        if victim == "worker" or self._docker is None:
+            return list(self._service.descendants(_COMMANDS[victim]))
+        own = f"{self._service.home}/engines/{victim}/"
+        found = self._docker.containers.list(all=True, filters={"label": LOCK}, ignore_removed=True)
+        return [each for each in found if each.labels[LOCK].startswith(own)]
 
 
 def _faults(client: Client, numbers: range, clients: int) -> Iterator[str]:
     def check(number: int) -> str:
-        task, score = _task(number)
-        verdict = (client.test_cases if "test_cases" in task else client.compare)(**task)
+        task, score = task_and_score(number)
+        try:
+            verdict = (client.test_cases if "test_cases" in task else client.compare)(**task)
+        except SandboxError as error:
+            return f"{task}: {error}"
         return "" if (verdict["id"], verdict["score"]) == (number, score) else f"{task}: {verdict}"
 
     with ThreadPoolExecutor(clients) as pool:
         yield from filter(None, pool.map(check, numbers))
+
+
+def _growth(usages: list[Usage]) -> Iterator[str]:
+    """A kill empties things for a while, so the early rounds' most meets the late ones' least."""
+    for name, series in zip(Usage._fields, zip(*usages, strict=True), strict=True):
+        if min(series[-2:]) > _ALLOWED_GROWTH * max(series[:2]) + (2 if name == "servers" else 8):
+            yield f"{name} grew: {series}"
 
 
 def main() -> None:
@@ -96,32 +98,29 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=100_000)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--kill-every-s", type=float, default=8)
+    parser.add_argument("--runtime", choices=("local", "docker"), default="local")
     asked = parser.parse_args()
-    kills: Counter[str] = Counter()
     ended, faults, usages = threading.Event(), [], []
-    # A small memory fills in the first round, so that any later growth is a leak.
-    with serving(cache_bytes=2**20) as (_, service), Client(service.url) as client:
-        for dialect in _DIALECTS:
+    with serving(runtime=asked.runtime, **_SETTINGS) as (_, service), Client(service.url) as client:
+        for dialect in DIALECTS:
             client.execute("SELECT 1", dialect=dialect, db_id="shop")
-        arguments = service.process.pid, asked.kill_every_s, ended, kills
-        threading.Thread(target=_kill_now_and_then, args=arguments, daemon=True).start()
-        for turn in range(_ROUNDS):
-            faults += _faults(client, range(turn, asked.tasks, _ROUNDS), asked.clients)
-            usages.append(_usage(service))
-            print(f"Round {turn + 1}: {usages[-1]}", flush=True)
+        watched, started = _Watched(service, asked.runtime), time.monotonic()
+        killing = asked.kill_every_s, ended
+        threading.Thread(target=watched.kill_now_and_then, args=killing, daemon=True).start()
+        for start, end in pairwise(asked.tasks * n // _ROUNDS for n in range(_ROUNDS + 1)):
+            for fault in _faults(client, range(start, end), asked.clients):
+                faults.append(fault)
+                print(fault, flush=True)
+            usages.append(watched.usage())
+            print(f"{end:,} tasks in {time.monotonic() - started:.0f} s: {usages[-1]}", flush=True)
         ended.set()
         graded, retries = service.metric("verdicts_total"), service.metric("retries_total")
-    # A kill empties things for a while, so the early rounds' most is set against the late ones' least.
-    for name, series in zip(Usage._fields, zip(*usages, strict=True), strict=True):
-        if min(series[-2:]) > _ALLOWED_GROWTH * max(series[:2]) + 8:
-            faults.append(f"{name} grew: {series}")
-    faults += [f"{graded:.0f} verdicts for {asked.tasks} tasks"] * (graded != asked.tasks)
-    print(
-        *faults[:10],
-        f"{asked.tasks:,} tasks, {len(faults)} faults, {retries:.0f} retries, kills {dict(kills)}",
-        sep="\n",
+    late = [*_growth(usages), *[f"{graded:.0f} verdicts were given"] * (graded != asked.tasks)]
+    summary = (
+        f"{len(faults + late)} faults, {retries:.0f} second tries, kills {dict(watched.kills)}"
     )
-    sys.exit(bool(faults))
+    print(*late, f"{asked.tasks:,} tasks: {summary}", sep="\n")
+    sys.exit(bool(faults + late))
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Template:
     digest: str
     """Hex SHA-256 of the source."""
     key: str
-    """Unique to `db_id` and `digest`; 16 characters of [a-z0-9]."""
+    """Within a dialect, unique to `db_id` and `digest`; 16 characters of [a-z0-9]."""
 
     def passing(self) -> "Template":
         """A name for a snapshot of one of its copies."""

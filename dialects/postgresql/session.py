@@ -25,7 +25,7 @@ _QUIET_CHANGE = re.compile(
 )
 # Without these, and without routines of the database's own, a read that fails leaves no dead rows.
 _WRITING_READ = re.compile(r"\b(insert|update|delete|merge|into)\b|lo_", re.I)
-_HAS_ROUTINES = "EXISTS (SELECT FROM pg_catalog.pg_proc WHERE oid OPERATOR(pg_catalog.>=) 16384)"
+_HAS_ROUTINES = "EXISTS (SELECT FROM pg_catalog.pg_proc WHERE oid >= 16384 AND prokind <> 'p')"
 _SETTINGS = f"""SELECT {_HAS_ROUTINES}, current_user::text,
     pg_catalog.array_agg(name || setting)::text,
     (SELECT pg_catalog.sum(last_value) FROM pg_catalog.pg_sequences)

@@ -80,6 +80,9 @@ class _Readings(Collector):
             copies.add_metric([dialect], depot.room.copies)
         yield from (verdicts, seconds, copies)
         yield CounterMetricFamily("sqlsandbox_retries", "Tasks run again, alone", grader.retries)
+        yield CounterMetricFamily(
+            "sqlsandbox_shared_golds", "Taken from another worker", grader.scheduler.golds.hits
+        )
         yield GaugeMetricFamily("sqlsandbox_admitted_tasks", "Queued or running", grader.admitted)
         yield GaugeMetricFamily(
             "sqlsandbox_busy_workers", "Running a task", grader.scheduler.running

@@ -99,6 +99,7 @@ class ClusterGrader(Grader):
         workers = settings.workers if "workers" in given else cores
         actor = ray.remote(Node).options(
             num_cpus=0,  # It shares its node with whatever the cluster is there for.
+            memory=1,  # Ray ignores the soft affinity of an actor that asks for nothing at all.
             max_restarts=-1,
             max_task_retries=-1,  # Ray counts each try while it waits to call a node dead.
             max_concurrency=settings.max_queue,

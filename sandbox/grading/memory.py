@@ -12,12 +12,14 @@ class Memory(Generic[V]):
     def __init__(self) -> None:
         self._entries: dict[Hashable, tuple[V, int]] = {}
         self._size = 0
+        self.hits = 0
 
     def get(self, key: Hashable) -> V | None:
         entry = self._entries.pop(key, None)
         if entry is None:
             return None
         self._entries[key] = entry
+        self.hits += 1
         return entry[0]
 
     def forget(self, key: Hashable) -> None:

@@ -5,7 +5,7 @@ import pickle
 from contextlib import suppress
 from typing import NamedTuple
 
-from dialects.base import Mode
+from dialects.base import Mode, Template
 from dialects.results import Fetch, Result, size_of
 from sandbox.grading.attempt import Attempt
 from sandbox.grading.memory import Memory
@@ -17,7 +17,7 @@ _WORTH_SHARING_S = 0.002
 class Read(NamedTuple):
     """All that its result depends on."""
 
-    template_key: str
+    template: Template
     preprocess_sql: tuple[str, ...]
     mode: Mode
     sql: str

@@ -32,7 +32,7 @@ def template_facts(attempt: Attempt) -> tuple[Catalog, Volatility]:
     template: Template = attempt.lender.template
     if known := _catalogs.get(template):
         return known
-    with attempt.lender.borrow(Access.READER) as connection:
+    with attempt.colleagues.groundwork(), attempt.lender.borrow(Access.READER) as connection:
         catalog = connection.catalog()
     return _catalogs.put(template, (catalog, Volatility(catalog)), _TEMPLATES_REMEMBERED)
 
@@ -70,7 +70,7 @@ class Stage:
         attempt, request = self.attempt, self.attempt.request
         if not request.clean_up_sql:
             return
-        key = attempt.lender.template.key, request.preprocess_sql, self.mode, request.clean_up_sql
+        key = attempt.lender.template, request.preprocess_sql, self.mode, request.clean_up_sql
         unchanged = self.can_serve_another() and not any(map(may_vary, request.clean_up_sql))
         if unchanged and (failed := _clean_ups.get(key)) is not None:
             if failed:
@@ -90,7 +90,7 @@ class Stage:
         if volatility is None or self._changed:
             return self.connection.run(sql, fetch, self.mode, timeout_s)
         set_up = attempt.request.preprocess_sql
-        read = reads.Read(attempt.lender.template.key, set_up, self.mode, sql, fetch)
+        read = reads.Read(attempt.lender.template, set_up, self.mode, sql, fetch)
         known = reads.recall(read, attempt, is_gold=is_gold)
         if known and 2 * known.seconds < timeout_s and not self.changed():
             return known.result

@@ -12,15 +12,6 @@ from tests.support.service import SLOW, Service, Shop, wait_until
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
 
 
-def descendants(service, sign):
-    found = []
-    for process in psutil.Process(service.process.pid).children(recursive=True):
-        with_sign = process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        if with_sign and sign in " ".join(process.cmdline()) and "/bin/sh" not in process.cmdline():
-            found.append(process)
-    return found
-
-
 @pytest.fixture
 def threads():
     with ThreadPoolExecutor(8) as pool:
@@ -40,7 +31,7 @@ def test_an_innocent_task_survives_a_kill(home, dialect, victim, threads):
             if victim == "worker"
             else {"postgresql": "postgres", "mysql": "mysqld"}[dialect]
         )
-        for process in descendants(service, sign):
+        for process in service.descendants(sign):
             process.kill()
         assert pending.result()["status"] == "passed"
         assert service.metric("retries") >= 1
@@ -145,6 +136,6 @@ def test_busy_workers_let_go_of_readers_that_died_with_the_engine(home, dialect,
         answers = [f"SELECT SUM(d) + 0 * {n} FROM digit" for n in range(600)]
         verdicts = threads.map(lambda pred: shop.compare("SELECT 45", pred)["status"], answers)
         wait_until(lambda: service.metric("verdicts_total") > 20, "both workers have readers")
-        for process in descendants(service, {"postgresql": "postgres", "mysql": "mysqld"}[dialect]):
+        for process in service.descendants({"postgresql": "postgres", "mysql": "mysqld"}[dialect]):
             process.kill()
         assert set(verdicts) == {"passed"}

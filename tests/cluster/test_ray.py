@@ -62,8 +62,8 @@ def test_a_node_is_killed_mid_run_and_the_verdicts_are_those_of_one_process(home
         Store(Settings(home=home)) as store,
     ):
         [run] = wait_until(lambda: [run for run in store.runs.newest() if run.done], "it has begun")
-        at_work = "a" if (home / "a/parcels").exists() else "b"
-        cluster.remove_node(cluster.by_name[at_work], allow_graceful=False)
+        wait_until(lambda: len(list(home.glob("[ab]/parcels/*/shop.sql"))) == 2, "both nodes work")
+        cluster.remove_node(cluster.by_name["a"], allow_graceful=False)
         assert (run.done < len(tasks), driver.wait(200)) == (True, 0)
     assert not (home / "engines").exists()
     assert run_command(home, *evaluate, home / "alone").returncode == 0

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 DATA = Path(__file__).parents[1] / "data"
 COMMAND = str(Path(sys.executable).with_name("sqlsandbox"))
@@ -77,6 +78,15 @@ class Service:
             float(line.split()[-1]) for line in lines if line.startswith(f"sqlsandbox_{name}")
         )
 
+    def descendants(self, sign):
+        """Those of its own processes whose command holds `sign`."""
+        found = []
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if sign in " ".join(process.cmdline()) and process.name() != "sh":
+                    found.append(process)
+        return found
+
     def __enter__(self):
         return self
 
@@ -116,13 +126,21 @@ class Shop:
         return self.post("/v1/compare", gold_sql=gold, pred_sql=pred, **body)
 
     def run_tests(self, pred, *bodies, **body):
-        head = "def test_case(pred_sqls, sol_sqls, db_name, conn, conditions=None):\n    "
-        tests = [head + text.strip().replace("\n", "\n    ") for text in bodies]
+        tests = list(map(source_of, bodies))
         return self.post("/v1/test-cases", pred_sql=pred, test_cases=tests, **body)
+
+    def batch(self, tasks):
+        items = [{**self.fields, **task} for task in tasks]
+        return self.service.post("/v1/batch", items=items)["verdicts"]
 
     def findings(self, gold, **body):
         found = self.post("/v1/validate", gold_sql=gold, **body)["findings"]
         return sorted(finding["code"] for finding in found)
+
+
+def source_of(test_body):
+    head = "def test_case(pred_sqls, sol_sqls, db_name, conn, conditions=None):\n    "
+    return head + test_body.strip().replace("\n", "\n    ")
 
 
 def outcome(verdict):

@@ -53,7 +53,7 @@ class Scheduler:
         self._settings = settings
         self._settle = settle
         self._loop = asyncio.get_running_loop()
-        self._golds: Memory[bytes] = Memory()
+        self.golds: Memory[bytes] = Memory()
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
         self._busy: dict[Worker, _Ticket] = {}
         self._queue: deque[_Ticket] = deque()
@@ -70,7 +70,7 @@ class Scheduler:
         return len(self._busy)
 
     def new_worker(self) -> Worker:
-        return Worker(self._settings, self._golds)
+        return Worker(self._settings, self.golds)
 
     async def run(
         self,

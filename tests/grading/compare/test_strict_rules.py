@@ -1,6 +1,7 @@
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import permutations
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from dialects.values import Json
 from sandbox.grading.compare import strict
 from sandbox.grading.compare.cells import Tolerance, normalize
 from sandbox.grading.compare.matching import pair_rows
+from sandbox.grading.compare.sorting import pair_when_sorted
 from sandbox.grading.task import Options
 
 NAN, INF = float("nan"), float("inf")
@@ -127,3 +129,15 @@ def test_shuffling_and_rounding_noise_change_nothing(gold, random):
     random.shuffle(pred)
     assert judge(gold, pred).passed
     assert not judge(gold, pred[1:]).passed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sorting_pairs_many_rows_across_its_piles(seed):
+    chance = Random(seed)
+    gold = [(chance.random(), chance.randrange(9), chance.random()) for _ in range(5000)]
+    pred = [(a * (1 - 1e-12), n, b * (1 + 1e-9)) for a, n, b in chance.sample(gold, len(gold))]
+    assert pair_when_sorted(gold, pred, Tolerance())
+    wrong = chance.randrange(len(pred))
+    pred[wrong] = (*pred[wrong][:2], pred[wrong][2] * 1.001)
+    assert not pair_when_sorted(gold, pred, Tolerance())
+    assert judge(gold, pred).extra == [pred[wrong]]
