@@ -12,16 +12,19 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import dialects
 from bench import data, overhead
-from bench.rig import Figure, Inputs, Json, bare_server, serving, show, timed
+from bench.rig import Caller, Figure, Inputs, Json, bare_server, serving, show, timed
 from dialects.host import Server
 from dialects.mysql.link import Link
 from sandbox.runtimes.local_programs import find_installation
 from sandbox.settings import Settings
 
+_WORKERS = 2
 _REDIRECT = """
 import builtins, sys
 real_import = builtins.__import__
@@ -82,18 +85,44 @@ def _faster(workload: str, ours: float, theirs: float, agreement: str, target: s
     return Figure(workload, measured, f"{theirs / ours:.1f}x faster", target)
 
 
+def _warm(call: Caller, items: list[Json], field: str) -> tuple[float, list[Json]]:
+    """The middle of three passes. Spaces in front make the answers new each time."""
+
+    def spaced(sql: str | list[str], count: int) -> str | list[str]:
+        return " " * count + sql if isinstance(sql, str) else [" " * count + each for each in sql]
+
+    batches = ([{**item, field: spaced(item[field], n)} for item in items] for n in (2, 3, 4))
+    passes = [timed(partial(call.batch, batch)) for batch in batches]
+    return sorted(passes, key=itemgetter(0))[1]
+
+
+def _own_sql(verdicts: list[Json], seconds: float) -> Figure:
+    """No grader can be quicker than its answers' own SQL."""
+    least = sum(verdict["timings_ms"].get("pred", 0) for verdict in verdicts) / 1000 / _WORKERS
+    label = "The same: the part that is the answers' own first run"
+    return Figure(label, f"{show(least)} of {show(seconds)}", f"{least / seconds:.0%}")
+
+
+def _start_every_server(call: Caller, dialect: str) -> None:
+    """MySQL starts another when more tasks write to one database at once than ever before."""
+    if dialect == "mysql":
+        task = {"dialect": dialect, "db_id": data.DATABASES[0], "gold_sql": "SELECT 1"}
+        call.batch([{**task, "pred_sql": "SELECT 1"}] * 2 * _WORKERS)
+        call.batch([{**task, "pred_sql": "DO SLEEP(2)"}] * _WORKERS)
+
+
 def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
     if inputs.critic is None:
         return
     items, dumps = data.critic(inputs.shared, dialect), inputs.shared / "databases" / dialect
     with serving(data=dumps.parent) as (call, _):
-        cold, _ = timed(
-            lambda: call.batch([{**item, "pred_sqls": item["sol_sql"]} for item in items])
-        )
-        ours, verdicts = timed(lambda: call.batch(items))
+        cold, _ = timed(lambda: call.batch(items))
+        _start_every_server(call, dialect)
+        call.batch([{**item, "pred_sqls": item["sol_sql"]} for item in items])
+        ours, verdicts = _warm(call, items, "pred_sqls")
     passed = {verdict["id"]: verdict["status"] == "passed" for verdict in verdicts}
     title = f"{len(items)} critic tasks on {dialect}"
-    yield Figure(f"{title}, cold: engine, templates and golds", show(cold), "")
+    yield Figure(f"{title}, cold", show(cold), "")
     with bare_server(dialect) as server, tempfile.TemporaryDirectory() as folder:
         peer = _Peer(Path(folder), inputs.critic / "evaluation/src", dialect, server)
         (peer.folder / "mysql_table_dumps").mkdir()
@@ -109,7 +138,7 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
         for label, target in zip(
             ("the official evaluator", "it without its sleep"), targets, strict=True
         ):
-            arguments = ("--jsonl_file", "tasks.jsonl", "--num_threads", 2, "--mode", "pred")
+            arguments = ("--jsonl_file", "tasks.jsonl", "--num_threads", _WORKERS, "--mode", "pred")
             theirs, _ = peer.run(
                 f"wrapper_evaluation_{dialect}.py", *arguments, "--logging", "false"
             )
@@ -119,6 +148,7 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
             )
             yield _faster(f"{title}, to {label}", ours, theirs, f"{same} verdicts agree", target)
             peer.replace("time.sleep(1)", "pass")
+    yield _own_sql(verdicts, ours)
 
 
 def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
@@ -127,7 +157,11 @@ def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
     databases = inputs.shared / "databases"
     with serving(data=databases) as (call, _):
         items = data.mini_dev(inputs.shared, dialect, call)
-        ours, verdicts = timed(lambda: call.batch(items))
+        ours, verdicts = _warm(call, items, "pred_sql")
+    with serving(data=databases) as (call, _):
+        cold, _ = timed(lambda: call.batch(items))
+    title = f"{len(items)} mini_dev answers on {dialect}"
+    yield Figure(f"{title}, cold", show(cold), "")
     with ExitStack() as stack:
         server = None if dialect == "sqlite" else stack.enter_context(bare_server(dialect))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -139,13 +173,8 @@ def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
     score = f"{100 * sum(v['status'] == 'passed' for v in verdicts) / len(verdicts):.2f}"
     agreement = f"EX {score} against {re.findall(r'(?m)^EX .*', output)[-1].split()[-1]}"
     target = "1.5x" if dialect == "sqlite" else "3x"
-    yield _faster(
-        f"{len(items)} mini_dev answers on {dialect}, to the official evaluator",
-        ours,
-        theirs,
-        agreement,
-        target,
-    )
+    yield _faster(f"{title}, to the official evaluator", ours, theirs, agreement, target)
+    yield _own_sql(verdicts, ours)
 
 
 def _load_bird(dialect: str, server: Server, dumps: Path) -> None:
@@ -174,6 +203,13 @@ def _mini_dev_arguments(folder: Path, items: list[Json], dialect: str) -> list[o
     (folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
     return [
         *("--predicted_sql_path", "pred.json", "--ground_truth_path", "gold.sql"),
-        *("--db_root_path", "databases/", "--diff_json_path", "tasks.jsonl", "--num_cpus", 2),
+        *(
+            "--db_root_path",
+            "databases/",
+            "--diff_json_path",
+            "tasks.jsonl",
+            "--num_cpus",
+            _WORKERS,
+        ),
         *("--sql_dialect", dialects.get(dialect).title, "--output_log_path", "log.txt"),
     ]

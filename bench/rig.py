@@ -21,7 +21,7 @@ from tests.support.service import Service, scratch_home
 
 Json = dict[str, Any]
 
-_ENGINES = ("postgres", "mysqld", "sh")
+_ENGINES = ("postgres", "initdb", "localedef", "mysqld", "sh")
 _KEPT_ALIVE_S = 3
 
 

@@ -15,7 +15,18 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from bench.rig import Figure, Inputs, against, bare_server, medians, peak_mb, serving, show, timed
+from bench.rig import (
+    Figure,
+    Inputs,
+    Json,
+    against,
+    bare_server,
+    medians,
+    peak_mb,
+    serving,
+    show,
+    timed,
+)
 from dialects.mysql.link import Link
 from dialects.results import Column, Result
 from sandbox.grading.compare import strict
@@ -105,22 +116,32 @@ def mysql_reset(inputs: Inputs) -> Iterator[Figure]:
             )
 
 
-def many_answers(inputs: Inputs) -> Iterator[Figure]:
+def _sixteen_answers(question: int) -> list[Json]:
     task = {
         "dialect": "postgresql",
         "db_id": "shop",
-        "preprocess_sql": "CREATE TABLE big AS SELECT generate_series(1, 200000) AS n",
+        "preprocess_sql": f"CREATE TABLE big AS SELECT generate_series({question}, 200000) AS n",
         "gold_sql": "SELECT COUNT(DISTINCT n % 7) FROM big",
+        "clean_up_sql": "DROP TABLE big",
     }
-    for workers in (1, 2):
-        with serving(workers=workers) as (call, _):
-            verdicts = call.batch([{**task, "pred_sql": f"SELECT {n}"} for n in range(16)])
-        set_ups = sum("preprocess" in verdict["timings_ms"] for verdict in verdicts)
-        golds = sum(verdict["timings_ms"]["gold"] > 10 for verdict in verdicts)
-        counts = f"{set_ups} set-ups, {golds} gold runs"
-        yield Figure(
-            f"16 reading answers after preprocess_sql, {workers} workers", "", counts, "1 and 1"
-        )
+    return [{**task, "pred_sql": f"SELECT {n}"} for n in range(16)]
+
+
+def many_answers(inputs: Inputs) -> Iterator[Figure]:
+    with serving() as (call, _), serving(cache_bytes=0) as (forgetful, _):
+        for each in (call, forgetful):
+            each.batch(_sixteen_answers(0))
+        verdicts = call.batch(_sixteen_answers(1))
+        items = [item for question in range(2, 10) for item in _sixteen_answers(question)]
+        shared, apart = (timed(partial(each.batch, items))[0] for each in (call, forgetful))
+    set_ups = sum("preprocess" in verdict["timings_ms"] for verdict in verdicts)
+    gold_ms = [verdict["timings_ms"]["gold"] for verdict in verdicts]
+    golds = sum(ms > max(gold_ms) / 4 for ms in gold_ms)
+    counts = f"{set_ups} and {golds}"
+    yield Figure("16 answers after preprocess_sql: set-ups and gold runs", "", counts, "1 and 1")
+    measured = f"{show(shared)} against {show(apart)}"
+    workload = "8 such tasks with 16 answers each, to a new copy for each answer"
+    yield Figure(workload, measured, f"{apart / shared:.1f}x faster")
 
 
 def _comparer(count: int) -> Callable[[], None]:

@@ -8,7 +8,7 @@ from ray.cluster_utils import Cluster
 
 from sandbox.runs.store import Store
 from sandbox.settings import Settings
-from tests.support.service import COMMAND, DATA, environment, run_command, wait_until
+from tests.support.service import COMMAND, DATA, Service, Shop, environment, run_command, wait_until
 
 COUNT = "WITH k (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k LIMIT {}) SELECT COUNT(*) FROM k"
 ANSWERS = ["SELECT {}", "SELECT 0", "SELEC", "DELETE FROM digit"]
@@ -68,3 +68,12 @@ def test_a_node_is_killed_mid_run_and_the_verdicts_are_those_of_one_process(home
     assert not (home / "engines").exists()
     assert run_command(home, *evaluate, home / "alone").returncode == 0
     assert gist(home / "spread") == gist(home / "alone")
+
+
+def test_a_service_grades_on_its_nodes_own_engines(home, cluster):
+    with Service(home, ray=cluster.address, workers=1) as service:
+        shop = Shop(service, "sqlite")
+        tasks = [{"gold_sql": COUNT.format(7), "pred_sql": f"SELECT {n}"} for n in range(40)]
+        assert [n for n, verdict in enumerate(shop.batch(tasks)) if verdict["score"]] == [7]
+        assert "shop" in shop.post("/v1/execute", 404, sql="SELECT 1", db_id="shoq")["detail"]
+    assert sorted(path.parent.name for path in home.glob("**/engines")) == ["a", "b"]
