@@ -305,7 +305,9 @@ class Dialect(ABC):
 
     def is_shortage(self, error: Exception) -> bool:
         """Whether another task may have caused it, by filling the disk or a shared memory."""
-        code = error.code if isinstance(error, SqlError) else None
+        if isinstance(error, SqlError) and error.kind != "limit":  # Its text may quote the SQL.
+            return error.code in self.shortage_codes
+        code = getattr(error, "code", None)
         return code in self.shortage_codes or bool(_DISK_FULL.search(str(error)))
 
     def quote(self, identifier: str) -> str:

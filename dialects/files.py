@@ -179,7 +179,11 @@ class FileEngine(Engine):
             return Copy(template, folder.name, access, path=file, details=self._details)
 
     def drop(self, copy: Copy) -> None:
-        shutil.rmtree(self._copies / copy.name, ignore_errors=True)
+        folder = self._copies / copy.name
+        for file in folder.glob("*"):  # A process may still have it open, and so keep its space.
+            with suppress(OSError):
+                os.truncate(file, 0)
+        shutil.rmtree(folder, ignore_errors=True)
 
     def size_of(self, copy: Copy) -> int | None:
         with suppress(FileNotFoundError):

@@ -21,7 +21,7 @@ _READ_TAGS = (b"SELECT", b"EXPLAIN")
 _READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
 # What these change shows neither in a transaction id nor in pg_settings.
 _QUIET_CHANGE = re.compile(
-    "set_config|nextval|setseed|advisory|_to_xml|ts_stat|ts_rewrite|u&", re.I
+    "set_config|nextval|setval|setseed|advisory|_to_xml|ts_stat|ts_rewrite|u&", re.I
 )
 # Without these, and without routines of the database's own, a read that fails leaves no dead rows.
 _WRITING_READ = re.compile(r"\b(insert|update|delete|merge|into)\b|lo_", re.I)
@@ -101,11 +101,11 @@ class PostgreSQLSession(Session):
         if reads and mode is not Mode.CURSOR and not wire.in_transaction:
             reply = wire.send_watched(sql, fetch)
             if not isinstance(reply.error, NeedsSimpleProtocol):
-                # One that failed was never asked whether it wrote, unless it could not even start.
-                ran_and_failed = reply.error and not (reply.error.code or "").startswith("42")
-                may_have_written = reply.wrote or (ran_and_failed and _WRITING_READ.search(sql))
+                # One that was stopped was never asked whether it wrote.
+                stopped = bool(reply.error or reply.result.truncated)
+                may_have_written = reply.wrote or (stopped and _WRITING_READ.search(sql))
                 self._changes += bool(may_have_written or _QUIET_CHANGE.search(sql))
-                self._failed_reads += bool(ran_and_failed)
+                self._failed_reads += stopped
                 return reply.checked()
         self._changes += 1
         if mode is not Mode.STATEMENT and not wire.in_transaction:

@@ -70,6 +70,17 @@ class Attempt:
         if code not in self.warnings:
             self.warnings.append(code)
 
+    @contextmanager
+    def noting_warnings(self) -> Iterator[list[str]]:
+        """Gives those of this block alone, once it has ended."""
+        earlier, own = self.warnings[:], list[str]()
+        self.warnings.clear()
+        try:
+            yield own
+        finally:
+            own += self.warnings
+            self.warnings[:] = dict.fromkeys([*earlier, *own])
+
     def units(self, items: Sequence[str], mode: Mode) -> list[str]:
         """What is sent to the engine, one call each: statements, or the items whole."""
         if mode is Mode.STATEMENT:

@@ -20,7 +20,6 @@ T = TypeVar("T")
 _TEMPLATES_REMEMBERED = 512
 _WORTH_A_CHECK_S = 0.001
 """On a private copy it costs a query to learn that nothing has changed."""
-_SET_UP_WARNINGS = ("preprocess_failed", "needs_privilege")
 
 
 _catalogs: Memory[tuple[Catalog, Volatility]] = Memory()
@@ -166,8 +165,8 @@ def on_a_stage(
             with attempt.colleagues.groundwork():
                 prepared = stack.enter_context(attempt.lender.borrow_prepared(key))
                 if prepared.note is None:
-                    volatility = prepare(prepared.connection)
-                    prepared.note = [code for code in attempt.warnings if code in _SET_UP_WARNINGS]
+                    with attempt.noting_warnings() as prepared.note:
+                        volatility = prepare(prepared.connection)
             attempt.colleagues.offer(prepared.connection.copy.name)
             for code in prepared.note:
                 attempt.warn(code)

@@ -15,23 +15,24 @@ _CLOCK_OR_CHANCE = re.compile(
             |rand|random\w*|normal_rand|crypt_gen_random|gen_random_\w+|gen_salt
             |array_(shuffle|sample)|uuid(_short|v[147]|_generate_v[14]\w*)?|newid|sys_guid)\s*\(
         | (date|time|datetime|julianday|unixepoch|unix_timestamp)\s*\(\s*\)
+        | (date|time|datetime|strftime|julianday|unixepoch)\s*\(([^()]*,)?\s*"now"
         | (strftime|age)\s*\(([^(),]|\([^()]*\))*\)
-    ) | '(now|today|tomorrow|yesterday)'""",
+    ) | ('|\$\$)(now|today|tomorrow|yesterday)('|\$\$)""",
     re.I | re.X,
 )
 # These differ from one copy, login or connection to the next. A column so named costs only time.
 _SURROUNDINGS = re.compile(
     r"""\bpg_ | information_schema | performance_schema | \bsys\. | \bv\$ | \b(user|all|dba)_t
     | duckdb_ | pragma | (?<![\w.])@ | u&
-    | sleep | benchmark | nextval | currval | lastval | txid | _to_xml
+    | sleep | benchmark | nextval | setval | currval | lastval | txid | _to_xml
     | \b(current|session|system)_((user|role|schema|catalog|path)\b|\w+["`\]]?\s*[(/-])
     | \b(user|oid|tableoid|xmin|xmax|rowid|regclass|explain)\b
     | (database|db_name|connection_id|found_rows|row_count|changes|_lock|inet_\w+|_rowid|_id)\s*\(
-    | \b(now|age|random|rand|today)["`\]]?\s*\( | \b(now|today)\s*'""",
+    | \b(age|random|rand)["`\]]?\s*\( | \b(now|today|tomorrow|yesterday|subsec(ond)?)\b""",
     re.I | re.X,
 )
 _OWN_SEQUENCE = re.compile(r"DEFAULT nextval\('[^']*'::regclass\)")  # the same in each copy
-_CLOCK_TEXT = frozenset({"'now'", "'today'", "'tomorrow'", "'yesterday'"})
+_CLOCK_TEXT = frozenset({"now", "today", "tomorrow", "yesterday"})
 _CALLABLE_KINDS = ("view", "routine")
 
 
@@ -39,7 +40,7 @@ def reads_clock_or_chance(sql: str, syntax: Syntax) -> str | None:
     """The words that do so, outside comments and ordinary text."""
     code = []
     for kind, text, _ in Scanner(lines_of(sql), syntax):
-        if kind == "code" or text.lower() in _CLOCK_TEXT:
+        if kind == "code" or text.lower().strip("'\"$") in _CLOCK_TEXT:
             code.append(text)
         else:
             code.append(" " if kind == "comment" else "''")

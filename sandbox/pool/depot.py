@@ -54,6 +54,7 @@ class Depot:
         self.generation = 0
         self._reviving: asyncio.Task[bool] | None = None
         self._copy_work: set[asyncio.Future[Any]] = set()
+        self._waiting = 0
         self._closing = False
 
     async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -76,6 +77,7 @@ class Depot:
     def take_back(self, loan: Loan, usage: Any = None) -> None:
         self._loans.remove(loan)
         del loan.borrower.loans[loan.copy.name]
+        self.room.added.pop(loan, None)
         shelf = loan.shelf
         trusted = loan.generation == self.generation and not (shelf.retired or self._closing)
         if loan.throwaway:
@@ -86,10 +88,16 @@ class Depot:
         else:
             self._in_background(self._drop(shelf, loan.copy))
 
+    def recall(self, loan: Loan) -> None:
+        loan.borrower.recalled.append(loan.copy.name)
+        self.take_back(loan)
+
     def job_ended(self, loan: Loan) -> None:
         outdated = loan.shelf.retired or loan.generation != self.generation
         if (loan.wanted_back or outdated) and not loan.borrower.pinned:
-            self._recall(loan)
+            self.recall(loan)
+        elif self._waiting:  # who may now have it dropped
+            self.announce()
 
     def kill(self, loan: Loan) -> None:
         self._in_background(self.in_thread(loan.engine.kill, loan.copy))
@@ -113,9 +121,12 @@ class Depot:
         snapshot.retired = True
         self._lingering.add(self._in_background(remove()))
 
-    async def settle(self) -> None:
-        if self._copy_work:
-            await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
+    async def settle(self, *, drop_idle: bool) -> None:
+        for _ in range(1 + drop_idle):  # What was being made in the first round is idle after it.
+            if drop_idle:
+                self._drop_idle(list(self.shelves.values()))
+            if chores := self._chores - self._lingering:
+                await asyncio.wait(chores, timeout=_COPY_WORK_WAIT_S)
 
     def announce(self) -> None:
         """Wake all who wait for a copy, or for the last one to go."""
@@ -136,21 +147,17 @@ class Depot:
             await self._change.wait()
         return shelf.retired
 
-    async def stop_overgrown(self) -> None:
-        """End the statement of any task that has added too much to its copy."""
-        disk = self.host.folder if self.host.runtime == "local" else None
+    async def measure_copies(self) -> None:
+        """Count what tasks have added, and end the statement of any that has added too much."""
         for loan in list(self._loans):
-            if loan.copy.access is Access.READER or loan.shelf not in loan.borrower.working_on:
+            is_busy = loan.shelf in loan.borrower.working_on
+            if loan.copy.access is Access.READER or not (is_busy or loan.first_size is None):
                 continue
             with suppress(ConnectionLost, EngineUnavailable):  # it may have been dropped meanwhile
                 size = await self.in_thread(loan.engine.size_of, loan.copy)
                 if size is not None and loan in self._loans:
-                    loan.first_size = loan.first_size or size
-                    limit = self._settings.max_copy_growth_bytes
-                    if found := overgrowth(size - loan.first_size, limit, disk):
-                        loan.borrower.overgrowth = found
-                        loan.first_size = size
-                        self.kill(loan)
+                    self.room.added[loan] = size - loan.shelf.copy_bytes.get(loan.copy.access, size)
+                    self._stop_if_overgrown(loan, size)
 
     def drop_stale_copies(self) -> None:
         for shelf in self.shelves.values():
@@ -159,7 +166,7 @@ class Depot:
                 self._drop_spares(shelf)
             for loan in self._idle_loans(shelf) if unused_s > _PREPARED_LIFE_S else ():
                 if loan.copy.access is Access.PRIVATE:
-                    self._recall(loan)
+                    self.recall(loan)
 
     async def close(self) -> None:
         self._closing = True
@@ -173,9 +180,19 @@ class Depot:
             await self.in_thread(self.engine.close)
         self._threads.shutdown(wait=False)
 
+    def _stop_if_overgrown(self, loan: Loan, size: int) -> None:
+        loan.first_size = loan.first_size or size
+        disk = self.host.folder if self.host.runtime == "local" else None
+        if found := overgrowth(size - loan.first_size, self._settings.max_copy_growth_bytes, disk):
+            loan.borrower.overgrowth = found
+            loan.first_size = size
+            self.kill(loan)
+
     async def _obtain(self, borrower: Borrower, shelf: Shelf, access: Access) -> Copy:
         deadline = time.monotonic() + self._settings.max_task_s
         while True:
+            for loan in [each for each in borrower.loans.values() if each.wanted_back]:
+                loan.shelf.depot.recall(loan)  # Whoever borrows is using none of its copies.
             change = self._change
             private = access is Access.PRIVATE
             if private and shelf.spares:
@@ -190,12 +207,14 @@ class Depot:
                 if not change.is_set():
                     self._make_room(borrower, shelf, access)
             shelf.waiting += expects_one
+            self._waiting += 1
             try:
                 await asyncio.wait_for(change.wait(), deadline - time.monotonic())
             except TimeoutError:
                 raise Overloaded(f"{self.dialect.title} has no room for another copy.") from None
             finally:
                 shelf.waiting -= expects_one
+                self._waiting -= 1
 
     async def _try_to_clone(self, shelf: Shelf, access: Access) -> Copy | None:
         def clone() -> Copy:
@@ -237,14 +256,16 @@ class Depot:
                 self._in_background(self._drop(shelf, shelf.spares.pop()))
                 return
             if idle := self._idle_loans(shelf, even_of=borrower):
-                self._recall(idle[0])
+                self.recall(idle[0])
                 return
             busy = [
                 loan for loan in self._loans if loan.shelf is shelf and not loan.borrower.pinned
             ]
             if busy and shelf.template.db_id == db_id:
-                for loan in busy:
-                    loan.wanted_back = True
+                if not all(loan.wanted_back for loan in busy):
+                    for loan in busy:
+                        loan.wanted_back = True
+                    self.announce()  # Its holder may be waiting too.
                 return
 
     def _idle_loans(self, shelf: Shelf, even_of: Borrower | None = None) -> list[Loan]:
@@ -256,15 +277,11 @@ class Depot:
             and (loan.borrower is even_of or shelf not in loan.borrower.working_on)
         ]
 
-    def _recall(self, loan: Loan) -> None:
-        loan.borrower.recalled.append(loan.copy.name)
-        self.take_back(loan)
-
     def _drop_idle(self, shelves: list[Shelf]) -> None:
         for shelf in shelves:
             self._drop_spares(shelf)
             for loan in self._idle_loans(shelf):
-                self._recall(loan)
+                self.recall(loan)
 
     def _drop_spares(self, shelf: Shelf) -> None:
         while shelf.spares:
@@ -332,7 +349,8 @@ class Depot:
         return await running
 
     async def _revive(self) -> bool:
-        await self.settle()
+        if self._copy_work:
+            await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
         if was_down := await self.in_thread(self.engine.revive):
             _log.warning("%s was down, and is up again.", self.dialect.title)
             self.generation += 1

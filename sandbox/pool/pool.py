@@ -102,10 +102,10 @@ class Pool:
             if (dialect, db_id) in built:
                 self._retire_all(await self.depot(dialect), db_id, keep=None)
 
-    async def settle(self) -> None:
+    async def settle(self, *, drop_idle: bool) -> None:
         """Wait for the copies that are being made or dropped."""
         for depot in list(self.depots.values()):
-            await depot.settle()
+            await depot.settle(drop_idle=drop_idle)
 
     async def close(self) -> None:
         self._closing = True
@@ -262,4 +262,4 @@ class Pool:
             self._failures = {key: each for key, each in self._failures.items() if each[0] > now}
             for depot in list(self.depots.values()):
                 depot.drop_stale_copies()
-                await depot.stop_overgrown()
+                await depot.measure_copies()

@@ -5,15 +5,17 @@ import shutil
 from collections import Counter
 
 from dialects.base import Access
-from sandbox.pool.loans import Shelf
+from sandbox.pool.loans import Loan, Shelf
 from sandbox.runtimes.base import RuntimeHost
 
 
 class Room:
-    """A copy counts with the size that the first of its kind had when new."""
+    """A new copy counts with the size that the first of its kind had."""
 
     def __init__(self, host: RuntimeHost) -> None:
         self.copies = 0
+        self.added: dict[Loan, int] = {}
+        """The bytes by which each has grown."""
         self._kinds: Counter[tuple[Shelf, Access]] = Counter()
         self._most_copies = host.settings.max_copies
         self._most_bytes = host.settings.max_copies_bytes or _default_bytes(host)
@@ -31,6 +33,7 @@ class Room:
             return False
         wanted = more * shelf.copy_bytes.get(access, 0)
         taken = sum(n * each.copy_bytes.get(kind, 0) for (each, kind), n in self._kinds.items())
+        taken += sum(self.added.values())
         return not wanted or taken + wanted <= self._most_bytes or (more == 1 and not taken)
 
 

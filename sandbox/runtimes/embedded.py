@@ -148,8 +148,6 @@ class ConfinedSession(FileSession):
 
     def close(self) -> None:
         self._reusable = False
-        if not self._reader:  # Its file's space is free only once the process has gone.
-            self._child.kill()
         self._child.close()
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:

@@ -1,5 +1,7 @@
 """Overload, and processes that die. Each test kills only what its own service started."""
 
+import asyncio
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +9,10 @@ import httpx
 import psutil
 import pytest
 
+from sandbox.grading.dispatch.process import Worker, WorkerDied
+from sandbox.grading.jobs import Job
+from sandbox.grading.memory import Memory
+from sandbox.grading.task import Request
 from tests.support.service import SLOW, Service, Shop, wait_until
 
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
@@ -139,3 +145,26 @@ def test_busy_workers_let_go_of_readers_that_died_with_the_engine(home, dialect,
         for process in service.descendants({"postgresql": "postgres", "mysql": "mysqld"}[dialect]):
             process.kill()
         assert set(verdicts) == {"passed"}
+
+
+def test_workers_never_wait_for_copies_that_they_keep_themselves(home, threads):
+    kinds = [
+        {"gold_sql": "SELECT 1", "pred_sql": "SELECT 1", "preprocess_sql": "CREATE TABLE t (a)"},
+        {"gold_sql": "UPDATE item SET stock = 0", "pred_sql": "DELETE FROM sale"},
+        {"gold_sql": "SELECT 2", "pred_sql": "SELECT 2"},
+    ]
+    chosen = random.Random(3).choices(range(3), k=300)
+    with Service(home, max_copies=2, max_task_s=20) as service:
+        verdicts = Shop(service, "sqlite").batch([kinds[n] for n in chosen])
+    assert [verdict["score"] for verdict in verdicts] == [n != 1 for n in chosen]
+
+
+def test_a_job_for_a_worker_that_has_died_fails_at_once(settings):
+    async def run():
+        worker = Worker(settings, Memory())
+        await worker.ready()
+        await worker.close()
+        await asyncio.wait_for(worker.run(Job(print, Request(db_id="shop"), ()), ()), 30)
+
+    with pytest.raises(WorkerDied):
+        asyncio.run(run())

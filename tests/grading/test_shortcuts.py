@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sandbox.grading.volatility import may_vary
 from tests.support.service import SLOW, Service, Shop, scratch_home, source_of, wait_until
 
 SET_UPS = [
@@ -45,6 +46,7 @@ TESTS = [
     "execute_queries(['DELETE FROM digit'], db_name, conn)\nassert ex_base(pred_sqls, sol_sqls, db_name, conn)",
 ]
 COUNT = "SELECT COUNT(*) FROM digit"
+ADDS = "INSERT INTO digit VALUES (0) RETURNING d"
 WORK = "SELECT COUNT(DISTINCT d) FROM digit, generate_series(1, 3000)"
 LONG_SET_UP = {"preprocess_sql": "CREATE TABLE big AS SELECT generate_series(1, 3000000) AS n"}
 COMPARED = ("status", "reason", "strict", "metrics", "diff", "warnings", "error", "tests")
@@ -123,15 +125,53 @@ def test_an_endless_answer_does_not_hold_up_its_siblings(home, dialect):
 
 
 @pytest.mark.dialects("postgresql")
-def test_a_failed_read_that_wrote_spoils_its_copy(shop):
-    """Its dead rows would raise the costs of the next answer's plans."""
-    routine = (
-        "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'INSERT INTO digit VALUES (1); SELECT 0'"
-    )
-    writing = "WITH k AS (INSERT INTO digit VALUES (1) RETURNING d) SELECT 1 / (d - 1) FROM k"
-    for set_up, pred in ((routine, "SELECT 1 / f()"), ("DELETE FROM item WHERE false", writing)):
-        verdicts = [shop.compare(COUNT, sql, preprocess_sql=set_up) for sql in (pred, COUNT)]
-        assert (verdicts[0]["error"]["code"], set_ups(verdicts)) == ("22012", 2)
+@pytest.mark.parametrize(
+    ("set_up", "pred"),
+    [
+        (f"CREATE FUNCTION f() RETURNS int LANGUAGE sql AS '{ADDS}'", "SELECT 1 / f()"),
+        ("CREATE TABLE a ()", f"WITH k AS ({ADDS}) SELECT 1 / d FROM k"),
+        ("CREATE TABLE b ()", f"WITH k AS ({ADDS}) SELECT ('no' || d)::regtype FROM k"),
+        ("CREATE SEQUENCE s", "SELECT setval('s', 100, false) / 0"),
+    ],
+)
+def test_a_read_that_fails_after_writing_spoils_its_copy(shop, set_up, pred):
+    """A sequence stays moved, and dead rows would raise the costs of the next answer's plans."""
+    verdicts = [shop.compare(COUNT, sql, preprocess_sql=set_up) for sql in (pred, COUNT)]
+    assert (verdicts[0]["status"], set_ups(verdicts)) == ("pred_error", 2)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'SELECT datetime("now")',
+        "SELECT $$now$$::timestamp",
+        "SELECT $a$ today $a$::date",
+        "SELECT unixepoch('subsec')",
+        "SELECT current_setting/**/('role')",
+    ],
+)
+def test_the_clock_and_the_surroundings_are_seen_in_any_spelling(sql):
+    assert may_vary(sql)
+    assert not may_vary("SELECT known AS current_bond FROM snow")
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_remembered_read_does_not_hide_a_failed_transaction(shop):
+    test = f"""
+{TESTS[0]}
+try:
+    conn.cursor().execute("SELECT 1 / 0")
+except Exception:
+    assert not ex_base(pred_sqls, sol_sqls, db_name, conn)"""
+    assert shop.run_tests(COUNT, test, gold_sql="SELECT 10")["status"] == "passed"
+
+
+@pytest.mark.dialects("postgresql")
+def test_an_answers_warning_does_not_stay_with_the_copy(shop):
+    task = {"preprocess_sql": "CREATE TABLE u (a int); INSERT INTO u VALUES (1)"}
+    refused = shop.compare("SELECT 1", "SELECT lo_import('none')", profile="bird", **task)
+    assert refused["warnings"] == ["needs_privilege"]
+    assert shop.compare("SELECT 1", "SELECT 1", **task)["warnings"] == []
 
 
 @pytest.mark.dialects("postgresql")

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.service import Service, Shop, wait_until
+from tests.support.service import DATA, Service, Shop, wait_until
 
 MIB = 2**20
+SHOP = DATA / "sqlite/shop.sql"
 ROWS = "FROM digit a, digit b, digit c, digit e"
 FILLER = {
     "sqlite": "hex(randomblob(500))",
@@ -66,3 +67,23 @@ def test_copies_stay_within_their_bytes(home, dialect):
         rows, copies = zip(*threads.map(ask, range(10)), strict=True)
         assert list(rows) == [[[10 - n]] for n in range(10)]
         assert max(copies) == 1
+
+
+def test_idle_copies_give_way_to_a_task_that_needs_their_disk(small_disk):
+    fill = f"CREATE TABLE big AS SELECT hex(zeroblob(500)) AS x {ROWS}"
+    with Service(small_disk, workers=1) as service:
+        assert service.http.put("/v1/templates/sqlite/other", content=SHOP.read_text()).is_success
+        leave_free(small_disk, 60 * MIB)
+        for n in range(4):
+            Shop(service, "sqlite").compare(
+                "SELECT 1", "SELECT 1", preprocess_sql=f"{fill}{' ' * n}"
+            )
+        larger = f"{fill}, digit f WHERE f.d < 3"
+        assert Shop(service, "sqlite", "other").run_tests(larger, "pass")["status"] == "passed"
+
+
+@pytest.mark.dialects("postgresql")
+def test_an_error_that_only_quotes_a_full_disk_gets_no_second_try(home, dialect):
+    with Service(home) as service:
+        assert Shop(service, dialect).execute("SELECT 'disk full'::int")["status"] == "error"
+        assert service.metric("retries") == 0

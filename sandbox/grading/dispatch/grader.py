@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import Any, Generic, Self, TypeVar
 
@@ -71,7 +72,7 @@ class Grader:
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
-        self.scheduler = Scheduler(self.settings, self.pool.settle)
+        self.scheduler = Scheduler(self.settings)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -182,13 +183,14 @@ class Grader:
         self, job: Job, shelves: tuple[Shelf, ...], bulk: bool
     ) -> tuple[Any, float]:
         """A job that loses its connection or its worker, or lacks room, is tried again, alone."""
-        blamed_before = False
+        blamed_before = lacked_room = False
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet
+            settle = partial(self.pool.settle, drop_idle=lacked_room) if alone else None
             generations = [shelf.depot.generation for shelf in shelves]
             try:
                 kind, outcome, began = await self.scheduler.run(
-                    job, shelves, alone=alone, bulk=bulk
+                    job, shelves, alone=alone, bulk=bulk, first=settle
                 )
             except WorkerDied as died:
                 kind, outcome = Say.FAILED, died
@@ -205,6 +207,7 @@ class Grader:
                 if blamed_before or not was_down:
                     return outcome, began
                 blamed_before = True
+            lacked_room |= kind is Say.RAN_SHORT
             self.retries += 1
             job = job._replace(last=True)
         raise SandboxFault(f"The task could not be run in {_TRIES} tries: {outcome!s:.300}.")

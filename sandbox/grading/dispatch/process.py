@@ -87,6 +87,8 @@ class Worker(asyncio.Protocol):
         self._family = job.family
         self._reply = self._loop.create_future()
         self._send((tuple(job), self.borrower.take_recalled()))
+        if not self.alive:
+            self._reply.set_exception(WorkerDied("the worker had ended"))
         return self._reply
 
     def kill(self) -> None:

@@ -48,10 +48,8 @@ class _Ticket:
 
 
 class Scheduler:
-    def __init__(self, settings: Settings, settle: Callable[[], Awaitable[None]]) -> None:
-        """`settle` waits for the work on copies that earlier jobs have left behind."""
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._settle = settle
         self._loop = asyncio.get_running_loop()
         self.golds: Memory[bytes] = Memory()
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
@@ -80,13 +78,17 @@ class Scheduler:
         alone: bool,
         bulk: bool,
         on: Worker | None = None,
+        first: Callable[[], Awaitable[None]] | None = None,
     ) -> tuple[Say, Any, float]:
-        """The worker's answer, and when the job began. Raises `WorkerDied`."""
+        """The worker's answer, and when the job began. Raises `WorkerDied`.
+
+        `first` is awaited once the job has its turn.
+        """
         family = None if alone else job.family
         ticket = _Ticket(shelves[0], family, alone, not (alone or bulk or on), own_worker=on)
         self._queue.append(ticket)
         while True:
-            worker = await self._seat(ticket)
+            worker = await self._seat(ticket, first)
             began = self._loop.time()
             leashed = job._replace(leash_s=_LEASH_S) if ticket.express else job
             kind, outcome = await self._run_on(worker, leashed, shelves, killable=on is None)
@@ -101,13 +103,13 @@ class Scheduler:
         workers, self._idle = [*self._idle, *self._busy], []
         await asyncio.gather(*(worker.close() for worker in workers))
 
-    async def _seat(self, ticket: _Ticket) -> Worker:
+    async def _seat(self, ticket: _Ticket, first: Callable[[], Awaitable[None]] | None) -> Worker:
         self._dispatch()
         try:
             worker = await ticket.seat
             await worker.ready()
-            if ticket.alone:
-                await self._settle()
+            if first:
+                await first()
         except BaseException:
             if ticket.seat.done() and not ticket.seat.cancelled():
                 self._vacate(ticket.seat.result())

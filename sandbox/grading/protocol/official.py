@@ -74,6 +74,7 @@ class OfficialHelpers:
     def cursor(self, sql: str, parameters: Any, autocommit: bool) -> Any:
         mode, fetch = Mode.STATEMENT if autocommit else Mode.CURSOR, self.attempt.whole_result
         run = self.stage.connection.run
+        self.stage.stop_remembering()  # What a read gives will depend on the open transaction.
         try:
             result = self.calling(lambda seconds: run(sql, fetch, mode, seconds, parameters))
             if result.truncated:
@@ -81,7 +82,6 @@ class OfficialHelpers:
         except SqlError:
             self.gold_failed |= sql in self.task.gold_sql
             raise
-        self.stage.stop_remembering()  # What a read gives now depends on the open transaction.
         columns = result.columns and [tuple(column) for column in result.columns]
         return columns, self.attempt.dialect.benchmark_rows(result), result.row_count
 
