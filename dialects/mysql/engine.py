@@ -157,10 +157,15 @@ class MySQLEngine(Engine):
             instance.slot.end_connections(copy.address.user)
 
     def revive(self) -> bool:
-        emptied = [slot for slot in self._slots if slot.revive()]
-        with self._lock:
-            self._instances = [each for each in self._instances if each.slot not in emptied]
-            self._lent = {name: i for name, i in self._lent.items() if i.slot not in emptied}
+        emptied = []
+        try:
+            for slot in self._slots:
+                if slot.revive():
+                    emptied.append(slot)
+        finally:  # A later server may fail to start.
+            with self._lock:
+                self._instances = [each for each in self._instances if each.slot not in emptied]
+                self._lent = {name: i for name, i in self._lent.items() if i.slot not in emptied}
         return bool(emptied)
 
     def close(self) -> None:

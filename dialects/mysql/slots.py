@@ -27,6 +27,7 @@ class Slot:
         self._host = host
         self._number = number
         self._server: Server | None = None
+        self._half_revived = False
         self._starting = threading.RLock()
         self._idle: SimpleQueue[Link] = SimpleQueue()
 
@@ -105,9 +106,12 @@ class Slot:
     def revive(self) -> bool:
         with self._starting:
             self.close()
-            was_down = self._server is not None and revive_server(self._server, RECIPE)
-            if was_down:
+            if self._server is None:
+                return False
+            was_down, self._half_revived = self._half_revived, True
+            if was_down := revive_server(self._server, RECIPE) or was_down:
                 self._prepare()
+            self._half_revived = False
             return was_down
 
     def close(self) -> None:

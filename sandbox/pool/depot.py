@@ -351,10 +351,15 @@ class Depot:
     async def _revive(self) -> bool:
         if self._copy_work:
             await asyncio.wait(self._copy_work, timeout=_COPY_WORK_WAIT_S)
-        if was_down := await self.in_thread(self.engine.revive):
+        was_down = True
+        try:
+            was_down = await self.in_thread(_revive_patiently, self.engine)
+        finally:
+            if was_down:
+                self.generation += 1
+                self._drop_idle(list(self.shelves.values()))
+        if was_down:
             _log.warning("%s was down, and is up again.", self.dialect.title)
-            self.generation += 1
-            self._drop_idle(list(self.shelves.values()))
         return was_down
 
     def _start_throwaway(self, shelf: Shelf) -> tuple[RuntimeHost, Engine, Copy]:
@@ -386,3 +391,14 @@ class Depot:
             expected = isinstance(error, ConnectionLost | EngineUnavailable)
             _log.warning("%s: %s", self.dialect.title, error, exc_info=None if expected else error)
         self.announce()
+
+
+def _revive_patiently(engine: Engine) -> bool:
+    """Whatever killed it may do so again while it starts."""
+    with suppress(ConnectionLost, EngineUnavailable):
+        return engine.revive()
+    try:
+        engine.revive()
+    except ConnectionLost as error:
+        raise EngineUnavailable(f"{engine.version} does not stay up: {error}") from None
+    return True

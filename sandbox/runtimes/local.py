@@ -17,7 +17,7 @@ from dialects.base import Dialect
 from dialects.errors import EngineUnavailable
 from dialects.host import Address, Layout, Recipe
 from sandbox.runtimes.base import RuntimeHost
-from sandbox.runtimes.local_process import RunRecord, WatchedProcess, flush
+from sandbox.runtimes.local_process import RunRecord, WatchedProcess, end_orphans, flush
 from sandbox.runtimes.local_programs import Installation, Launcher, find_installation, tail
 from sandbox.settings import Settings
 
@@ -148,17 +148,20 @@ class LocalServer:
     def restart(self) -> None:
         with self._lock:
             self._end_process()
+            # One that has run keeps its address, so that the next caller tries to revive it.
+            give_up = self._end_process if self._layout else self.stop
             try:
                 layout = self._layout = self._layout or self._lay_out()
                 if not layout.data.exists():
                     self._initialize(layout)
+                end_orphans(self._program.binary, layout.data)
                 self._launch(self._program.serve(layout), layout)
                 self._wait_for_login()
             except OSError as error:
-                self.stop()
+                give_up()
                 raise EngineUnavailable(f"Cannot start {self._program.binary}: {error}.") from None
             except BaseException:
-                self.stop()
+                give_up()
                 raise
 
     def stop(self) -> None:

@@ -127,6 +127,16 @@ class RunRecord:
         shutil.rmtree(self.run_folder, ignore_errors=True)
 
 
+def end_orphans(binary: str, data: Path) -> None:
+    """A killed server's children run their queries on, and no new one can start beside them."""
+    folder = str(data.resolve())
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.name() == binary and process.cwd() == folder:
+                process.kill()
+                _ends(process)
+
+
 def _ends(process: psutil.Process) -> bool:
     for _ in range(_STOP_TIMEOUT_S * 10):
         with contextlib.suppress(psutil.TimeoutExpired):

@@ -168,3 +168,31 @@ def test_a_job_for_a_worker_that_has_died_fails_at_once(settings):
 
     with pytest.raises(WorkerDied):
         asyncio.run(run())
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_server_comes_back_although_a_query_outlived_it(home, dialect, threads):
+    with Service(home) as service:
+        shop = Shop(service, dialect)
+        shop.rows("SELECT 1")
+        endless = threads.submit(shop.compare, "SELECT 1", SLOW, timeout_s=5)
+        wait_until(lambda: service.descendants("[local] SELECT"), "it runs")
+        [server] = service.descendants("postgres -D")
+        server.kill()
+        assert shop.compare("DELETE FROM sale", "DELETE FROM sale")["status"] == "passed"
+        assert endless.result()["status"] == "pred_timeout"
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_server_that_failed_to_come_back_is_tried_again(home, dialect):
+    with Service(home) as service:
+        shop = Shop(service, dialect)
+        shop.rows("SELECT 1")
+        [data] = home.glob("engines/postgresql/**/kept/main/data")
+        [server] = service.descendants("postgres -D")
+        configuration = (data / "postgresql.conf").read_text()
+        (data / "postgresql.conf").write_text("broken")
+        server.kill()
+        shop.post("/v1/execute", 503, sql="DELETE FROM sale")
+        (data / "postgresql.conf").write_text(configuration)
+        assert shop.rows("SELECT COUNT(*) FROM sale") == [[3]]
