@@ -182,6 +182,7 @@ class PostgreSQLEngine(Engine):
         if self._superuser:
             run(guards.DROP_TRIGGER_SWITCH, name)
         run("VACUUM (FREEZE, ANALYZE)", name)
+        run("SELECT", name)  # A login writes the catalog's cache file, which each copy then has.
         self._end_connections(name)
         self.remove(template)
         comment = f"decode('{(search_path or '').encode().hex()}', 'hex')"

@@ -183,6 +183,8 @@ class Wire:
         rows: _Rows | None = None
         while (part := self._next()) is not None:
             status = part.status
+            if rows and status in _PARTIAL and rows.skips(part):
+                continue
             if status in _PARTIAL or status == ExecStatus.TUPLES_OK:
                 rows = rows or _Rows(part, fetch, self._transformer, self._encoding)
                 rows.add(part)
@@ -279,6 +281,12 @@ class _Rows:
         self._count += count
         if self._buffer.truncated and not self._finish:
             self.unwanted_chunks += 1
+
+    def skips(self, chunk: PGresult) -> bool:
+        """Only counts it, if the statement is merely being run to its end."""
+        skipping = self._finish and self._buffer.truncated
+        self._count += skipping and chunk.ntuples
+        return skipping
 
     def result(self) -> Result:
         count = None if self.unwanted_chunks else self._count

@@ -10,9 +10,13 @@ NO_SCORE = {"ex": 0.0, "soft_f1": 0.0}
 
 
 def compare(gold: Sequence[Row], pred: Sequence[Row]) -> Judgement:
-    sizes = len(gold), len(pred)
     if pred is gold:  # The evaluator fetches twice, and a NaN equals only its own object.
         pred = [tuple(c if c == c else float("nan") for c in row) for row in pred]
+    return compare_sets(gold, pred, scored=True)
+
+
+def compare_sets(gold: Sequence[Row], pred: Sequence[Row], *, scored: bool = False) -> Judgement:
+    sizes = len(gold), len(pred)
     gold_set = dict.fromkeys(gold)
     try:
         pred_set = dict.fromkeys(pred)
@@ -27,7 +31,9 @@ def compare(gold: Sequence[Row], pred: Sequence[Row]) -> Judgement:
         missing = [row for row in gold_set if row not in pred_set]
         extra = [row for row in pred_set if row not in gold_set]
         found = judgement.rows_differ(missing, extra, *sizes)
-    found.metrics = {"ex": int(found.passed), "soft_f1": soft_f1(list(gold_set), list(pred_set))}
+    if scored:
+        f1 = soft_f1(list(gold_set), list(pred_set))
+        found.metrics = {"ex": int(found.passed), "soft_f1": f1}
     return found
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import chain
 from operator import ne
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 from dialects.base import Mode
 from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Fetch, Plan, Result
+from dialects.values import Row
 from sandbox.grading.compare import bird
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.stage import Stage
@@ -24,6 +26,7 @@ from sandbox.testcases.runner import HelperFault
 T = TypeVar("T")
 
 _PLANS_SHOWN = 5
+_NEVER_NAN = {int, str, bool, type(None)}
 _PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
 
 
@@ -127,6 +130,8 @@ class OfficialHelpers:
             raise self.attempt.blame(lost) from None
 
     def _compare(self, gold: Any, pred: Any, ordered: bool, as_dict: bool) -> int:
+        if not (as_dict or self.quirks.rounds) and _plainly_the_same(gold, pred):
+            return 1
         if as_dict:
             gold, pred = (
                 [tuple(sorted(row.items())) for row in helpers.preprocess_results_dict(rows)]
@@ -136,10 +141,10 @@ class OfficialHelpers:
             gold, pred = map(text_helpers(self.quirks)["preprocess_results"], (gold, pred))
         # Remembered rows share their objects, and a NaN equals only its own.
         same = pred == gold if ordered else set(pred) == set(gold)
-        has_nan = same and any(map(ne, chain.from_iterable(gold), chain.from_iterable(gold)))
+        has_nan = same and _has_nan(gold)
         if same and not has_nan:
             return 1
-        found = bird.compare(gold, pred)
+        found = bird.compare_sets(gold, pred)
         if found.passed:
             found.message = "NaN equals nothing." if has_nan else "The order or the repeats differ."
         return self._differ(found)
@@ -175,3 +180,15 @@ class OfficialHelpers:
         if not dialect.has_plan_costs:
             return len(plans)
         return sum(dialect.benchmark_cost(plan) or 0 for plan in plans)
+
+
+def _plainly_the_same(gold: Sequence[Row], pred: Sequence[Row]) -> bool:
+    """The usual case, in which `preprocess_results` has nothing to change."""
+    if gold != pred:
+        return False
+    kinds = set(map(type, chain.from_iterable(gold)))
+    return kinds <= _NEVER_NAN or (kinds <= {*_NEVER_NAN, float, Decimal} and not _has_nan(gold))
+
+
+def _has_nan(rows: Sequence[Row]) -> bool:
+    return any(map(ne, chain.from_iterable(rows), chain.from_iterable(rows)))
