@@ -60,6 +60,8 @@ class Program:
     stop_signal: signal.Signals = signal.SIGTERM
     limit_each_process: bool = False
     """The server forks for each connection, so the memory limit can apply to each."""
+    starts_alike: bool = False
+    """A new data folder holds no password, so further servers can start from a copy of it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,6 +76,7 @@ RECIPE = Recipe(
             "start.sql": f"ALTER USER root@localhost IDENTIFIED BY '{layout.password}';\n"
         },
         accepts=lambda version: "mariadb" not in version.lower(),
+        starts_alike=True,
     ),
     image=Image(
         default="mysql:8.4.0",

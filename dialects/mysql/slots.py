@@ -12,9 +12,8 @@ from typing import Any
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError, ToolError
 from dialects.host import Address, Host, Server, revive_server
 from dialects.mysql.link import Link
-from dialects.mysql.script import quote, statements
+from dialects.mysql.script import quote
 from dialects.mysql.server import RECIPE
-from dialects.scanning import lines_of
 from dialects.values import Row
 
 _GOODBYE_S = 60
@@ -145,5 +144,5 @@ class Slot:
         with suppress(ToolError, ConnectionLost), self.admin() as link:
             script = b"".join(tools.run(["mysql_tzinfo_to_sql", "/usr/share/zoneinfo"])).decode()
             link.run("USE mysql")
-            for statement in statements(lines_of(script)):
-                link.run(statement.sql)
+            for statement in filter(str.strip, script.split(";\n")):  # A real split takes a second.
+                link.run(statement)

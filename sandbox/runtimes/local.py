@@ -24,6 +24,7 @@ from sandbox.settings import Settings
 _START_TIMEOUT_S = 300
 _LONGEST_TEMP_FOLDER = 48  # a socket's whole path must fit in about 100 bytes
 _RECORD = "running.json"
+_SAVE_FOLDER = 'rm -rf "$1.draft"; cp -Rp "$0" "$1.draft"; mv "$1.draft" "$1"'
 
 
 class LocalHost(RuntimeHost):
@@ -194,10 +195,19 @@ class LocalServer:
         partial = replace(layout, data=self._folder / "partial")
         shutil.rmtree(partial.data, ignore_errors=True)
         self._launcher.own_folder(partial.data)
-        if self._launch(self._program.initialize(partial), partial).wait(_START_TIMEOUT_S) != 0:
+        first = self._shared / "first_data"
+        if first.exists():
+            self._run(["cp", "-Rp", f"{first}/.", str(partial.data)], partial)
+        else:
+            self._run(self._program.initialize(partial), partial)
+            if self._program.starts_alike:
+                self._run(["sh", "-ec", _SAVE_FOLDER, str(partial.data), str(first)], partial)
+        partial.data.rename(layout.data)
+
+    def _run(self, command: Sequence[str], layout: Layout) -> None:
+        if self._launch(command, layout).wait(_START_TIMEOUT_S) != 0:
             raise self._failure("could not set up its data folder")
         self._end_process()
-        partial.data.rename(layout.data)
 
     def _launch(self, command: Sequence[str], layout: Layout) -> WatchedProcess:
         self._launcher.own_folder(layout.run)
