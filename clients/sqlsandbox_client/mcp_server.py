@@ -12,7 +12,7 @@ from sqlsandbox_client.text import clipped
 
 
 def build_server(tools: Sequence[Callable[..., str]], longest_output: int) -> MCPServer:
-    server = MCPServer("sqlsandbox")
+    server = MCPServer("sqlsandbox", log_level="WARNING")
     for tool in tools:
         server.add_tool(_for_a_model(tool, longest_output), structured_output=False)
     return server

@@ -24,6 +24,8 @@ from sandbox.settings import Settings
 _QUEUED_A_WORKER = 4
 """Past this, a database's own node is too busy, and its next choice gets the task."""
 _CLOSING_S = 60
+_NODES_OWN = ("runtime", "max_copies", "max_copies_bytes")
+"""Unless they are set here, since their defaults depend on the machine."""
 
 _log = logging.getLogger(__name__)
 
@@ -94,8 +96,11 @@ class ClusterGrader(Grader):
         settings = self.settings
         given = settings.model_fields_set
         names = [name for name in Settings.model_fields if name.startswith(("max_", "cache_"))]
-        shared = {name: getattr(settings, name) for name in names}
-        shared |= {"runtime": settings.runtime} if "runtime" in given else {}
+        shared = {
+            name: getattr(settings, name)
+            for name in (*names, "runtime")
+            if name in given or name not in _NODES_OWN
+        }
         workers = settings.workers if "workers" in given else cores
         actor = ray.remote(Node).options(
             num_cpus=0,  # It shares its node with whatever the cluster is there for.

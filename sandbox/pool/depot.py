@@ -5,18 +5,17 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from dialects.base import Access, Copy, Dialect, Engine
 from dialects.errors import ConnectionLost, EngineUnavailable, NoRoom
-from sandbox.pool.building import build
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.growth import overgrowth
 from sandbox.pool.loans import Borrower, Loan, Shelf
 from sandbox.pool.records import Records
 from sandbox.pool.room import Room
-from sandbox.runtimes.base import RuntimeHost
+from sandbox.pool.throwaway import end_throwaway, start_throwaway
 from sandbox.runtimes.choose import choose
 from sandbox.settings import Settings
 
@@ -62,7 +61,7 @@ class Depot:
 
     async def lend(self, borrower: Borrower, shelf: Shelf, access: Access) -> Copy:
         if access is Access.SUPERUSER:
-            host, engine, copy = await self.in_thread(self._start_throwaway, shelf)
+            host, engine, copy = await self.in_thread(start_throwaway, self.host, shelf)
             loan = Loan(shelf, copy, borrower, engine, self.generation, host)
         else:
             generation = self.generation
@@ -81,7 +80,7 @@ class Depot:
         shelf = loan.shelf
         trusted = loan.generation == self.generation and not (shelf.retired or self._closing)
         if loan.throwaway:
-            self._in_background(self._end_throwaway(loan.engine, loan.throwaway))
+            self._in_background(self.in_thread(end_throwaway, loan.throwaway, loan.engine))
         elif loan.copy.access is Access.PRIVATE and self.engine.recycles and trusted:
             shelf.coming += 1
             self._in_background(self._recycle(shelf, loan.copy, usage))
@@ -361,22 +360,6 @@ class Depot:
         if was_down:
             _log.warning("%s was down, and is up again.", self.dialect.title)
         return was_down
-
-    def _start_throwaway(self, shelf: Shelf) -> tuple[RuntimeHost, Engine, Copy]:
-        with ExitStack() as undo:
-            host = undo.enter_context(closing(self.host.throwaway()))
-            engine = undo.enter_context(closing(self.dialect.start(host)))
-            scratch = self._settings.home / "scratch"
-            build(engine, shelf.template, shelf.source, lambda done, total: None, scratch)
-            copy = engine.clone(shelf.template, Access.SUPERUSER)
-            undo.pop_all()
-        return host, engine, copy
-
-    async def _end_throwaway(self, engine: Engine, host: RuntimeHost) -> None:
-        try:
-            await self.in_thread(engine.close)
-        finally:
-            await self.in_thread(host.close)
 
     def _in_background(self, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(chore)

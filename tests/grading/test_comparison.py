@@ -142,3 +142,10 @@ def test_a_timeout_is_not_remembered_and_leaves_the_copy_usable(shop):
 def test_text_that_a_driver_would_cut_is_an_error(shop, text):
     body = json.dumps({**shop.fields, "gold_sql": "SELECT 1", "pred_sql": text})
     assert shop.service.http.post("/v1/compare", content=body).json()["status"] == "pred_error"
+
+
+@pytest.mark.dialects("mysql")
+def test_each_server_knows_the_time_zones(shop):
+    """Readers and writers are on different servers."""
+    gold = "SELECT HOUR(CONVERT_TZ('2024-07-01 12:00', 'UTC', 'Europe/Paris'))"
+    assert shop.rows(gold) == shop.rows(f"DELETE FROM sale; {gold}") == [[14]]
