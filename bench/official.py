@@ -133,6 +133,8 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
             if dialect == "postgresql":
                 for database in (name, f"{name}_template"):
                     overhead.load(server, database, (dumps / f"{name}.sql").read_bytes())
+            else:
+                _load_mysql(server, name, (dumps / f"{name}.sql").read_text())
         (peer.folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
         targets = ("30x", "10x") if dialect == "postgresql" else ("15x", "")
         for label, target in zip(
@@ -181,16 +183,16 @@ def _load_bird(dialect: str, server: Server, dumps: Path) -> None:
     script = b"\n".join((dumps / f"{name}.sql").read_bytes() for name in data.DATABASES)
     if dialect == "postgresql":
         return overhead.load(server, "bird", script)
+    return _load_mysql(server, "BIRD", script.decode())
+
+
+def _load_mysql(server: Server, database: str, script: str) -> None:
+    statements = dialects.get("mysql").split(script)
     with closing(Link(server.address)) as link:
-        for sql in (
-            "CREATE DATABASE BIRD",
-            "USE BIRD",
-            *dialects.get(dialect).split(script.decode()),
-        ):
+        for sql in (f"CREATE DATABASE {database}", f"USE {database}", *statements):
             link.run(sql)
         for (table,) in link.rows("SHOW TABLES"):
             link.run(f"ANALYZE TABLE `{table}`")
-    return None
 
 
 def _mini_dev_arguments(folder: Path, items: list[Json], dialect: str) -> list[object]:
