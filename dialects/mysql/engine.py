@@ -15,8 +15,9 @@ from dialects.mysql.blueprint import load_blueprint
 from dialects.mysql.instances import Instance
 from dialects.mysql.link import Link
 from dialects.mysql.loader import MySQLLoader
+from dialects.mysql.script import file_name
 from dialects.mysql.slots import Slot
-from dialects.mysql.snapshots import Snapshot, file_name
+from dialects.mysql.snapshots import Snapshot
 
 _DEFAULT_COLLATION = "utf8mb4_0900_ai_ci"
 _SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")

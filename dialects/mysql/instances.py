@@ -12,9 +12,9 @@ from dialects.errors import EngineUnavailable, SqlError, ToolError
 from dialects.host import Address
 from dialects.mysql.blueprint import load_blueprint
 from dialects.mysql.link import Link
-from dialects.mysql.script import quote
+from dialects.mysql.script import file_name, quote
 from dialects.mysql.slots import Slot
-from dialects.mysql.snapshots import Snapshot, file_name
+from dialects.mysql.snapshots import Snapshot
 from dialects.mysql.usage import Usage
 
 
@@ -102,7 +102,7 @@ class Instance:
     def drop(self) -> None:
         self._pristine = self.was_saved = False
         self.slot.end_connections(self.owner)
-        self.slot.run(f"DROP DATABASE IF EXISTS {quote(self.name)}")
+        self.slot.drop_database(self.name)
         self.slot.drop_user(self.owner)
 
     def _rebuild(self) -> None:

@@ -28,11 +28,19 @@ _ROUTINE = re.compile(
     r"(?:CREATE|ALTER)\s+(?:DEFINER\s*=\s*\S+\s+)?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)\b", re.I
 )
 _PIECE = re.compile(r"[\w$@.]+|\S")
+_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.I)
 _CONTROLS = ("IF", "WHILE", "LOOP", "REPEAT")
 
 
 def quote(identifier: str) -> str:
     return "`" + identifier.replace("`", "``") + "`"
+
+
+def file_name(name: str) -> str | None:
+    """MySQL's name on disk for a table or database; None where we cannot be sure of it."""
+    if not name.isascii() or _DEVICE_NAME.fullmatch(name):
+        return None
+    return re.sub(r"\W", lambda mark: f"@{ord(mark[0]):04x}", name)
 
 
 def split(script: str) -> list[str]:

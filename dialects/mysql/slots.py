@@ -12,11 +12,12 @@ from typing import Any
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError, ToolError
 from dialects.host import Address, Host, Server, revive_server
 from dialects.mysql.link import Link
-from dialects.mysql.script import quote
+from dialects.mysql.script import file_name, quote
 from dialects.mysql.server import RECIPE
 from dialects.values import Row
 
 _GOODBYE_S = 60
+_REMOVE_FOLDER = '[ ! -d "$0" ] || rm -rf "$0"'
 
 
 class Slot:
@@ -102,6 +103,19 @@ class Slot:
         self.end_connections(user)
         self.run(f"DROP USER IF EXISTS {user}")
 
+    def drop_database(self, name: str) -> None:
+        """After a crash, its folder may disagree with what the server remembers."""
+        drop = f"DROP DATABASE IF EXISTS {quote(name)}"
+        try:
+            self.run(drop)
+        except EngineUnavailable:
+            if self.server.tools is None:
+                raise
+            if self.run("SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", name):
+                self._on_folder(name, f'{_REMOVE_FOLDER}; mkdir "$0"')
+                self.run(drop)
+        self._on_folder(name, _REMOVE_FOLDER)
+
     def revive(self) -> bool:
         with self._starting:
             self.close()
@@ -118,6 +132,12 @@ class Slot:
             while True:
                 self._idle.get_nowait().close()
 
+    def _on_folder(self, database: str, script: str) -> None:
+        tools, folder = self.server.tools, file_name(database)
+        if tools and folder:
+            with suppress(ToolError):  # The server then names what is still wrong.
+                list(tools.run(["sh", "-ec", script, str(tools.data / folder)]))
+
     def _prepare(self) -> None:
         """Delete what an earlier owner, or a crash, left."""
         ours = f"^{self._host.prefix}_[a-z][0-9a-f]+$"
@@ -127,7 +147,7 @@ class Slot:
         for (pattern,) in granted:
             name = pattern.replace("\\_", "_").replace("\\%", "%").replace("\\\\", "\\")
             if self._host.exclusive or name.startswith(self._host.prefix):
-                self.run(f"DROP DATABASE IF EXISTS {quote(name)}")
+                self.drop_database(name)
         if self._host.exclusive:
             # Otherwise a plan's cost depends on which pages happen to be in memory.
             self.run("UPDATE mysql.engine_cost SET cost_value = 0.25")

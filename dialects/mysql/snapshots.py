@@ -16,14 +16,13 @@ from dialects.mysql import catalog
 from dialects.mysql.blueprint import Blueprint, StoredTable
 from dialects.mysql.catalog import Definition
 from dialects.mysql.link import Link
-from dialects.mysql.script import quote
+from dialects.mysql.script import file_name, quote
 from dialects.mysql.slots import Slot
 from dialects.results import Table
 from dialects.values import Row
 
 _INSERT_BYTES = 2**19
 _UNEXPORTABLE = re.compile(r"(?m)^  FULLTEXT KEY|PARTITION BY|^\) ENGINE=(?!InnoDB)|TABLESPACE `")
-_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.I)
 _EXACTLY_AS_GIVEN = (
     "SET foreign_key_checks = 0, time_zone = '+00:00', autocommit = 1,"
     " sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'"
@@ -32,13 +31,6 @@ _STATISTICS = {
     "innodb_table_stats": "n_rows, clustered_index_size, sum_of_other_index_sizes",
     "innodb_index_stats": "index_name, stat_name, stat_value, sample_size, stat_description",
 }
-
-
-def file_name(name: str) -> str | None:
-    """MySQL's name on disk for a table or database; None where we cannot be sure of it."""
-    if not name.isascii() or _DEVICE_NAME.fullmatch(name):
-        return None
-    return re.sub(r"\W", lambda mark: f"@{ord(mark[0]):04x}", name)
 
 
 class Snapshot:

@@ -4,15 +4,20 @@ import asyncio
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import psutil
 import pytest
 
+import dialects
+from dialects.mysql.slots import Slot
 from sandbox.grading.dispatch.process import Worker, WorkerDied
 from sandbox.grading.jobs import Job
 from sandbox.grading.memory import Memory
 from sandbox.grading.task import Request
+from sandbox.runtimes.local import LocalHost
+from sandbox.settings import Settings
 from tests.support.service import SLOW, Service, Shop, wait_until
 
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
@@ -196,3 +201,16 @@ def test_a_server_that_failed_to_come_back_is_tried_again(home, dialect):
         shop.post("/v1/execute", 503, sql="DELETE FROM sale")
         (data / "postgresql.conf").write_text(configuration)
         assert shop.rows("SELECT COUNT(*) FROM sale") == [[3]]
+
+
+@pytest.mark.dialects("mysql")
+def test_a_folder_that_a_crash_left_at_odds_with_its_server_is_cleared(home, dialect):
+    with closing(LocalHost(dialects.get(dialect), Settings(home=home))) as host:
+        slot = Slot(host, 0)
+        folder = str(slot.server.tools.data / "shop")
+        for damage in ('mkdir "$0"; touch "$0/t.ibd"', 'touch "$0/stray.ibd"', 'rm -r "$0"'):
+            list(slot.server.tools.run(["sh", "-ec", damage, folder]))
+            slot.drop_database("shop")
+            slot.run("CREATE DATABASE shop")
+            slot.run("CREATE TABLE shop.t (n INT)")
+        assert slot.run("SHOW TABLES IN shop") == [("t",)]
