@@ -65,9 +65,7 @@ class PostgreSQLSession(Session):
     def _syntax_error(self, sql: str, mode: Mode) -> SqlError | None:
         """Runs nothing. None inside a transaction, which any other fault would end too."""
         wire = self._wire
-        if self._owes_rollback:
-            self._owes_rollback = False
-            wire.send("ROLLBACK")
+        self._send_owed_rollback()
         fault = None if wire.in_transaction else wire.syntax_error(sql)
         if fault and mode is Mode.CURSOR:  # which leaves a failed transaction
             self._settings = None
@@ -204,9 +202,7 @@ class PostgreSQLSession(Session):
         self, prelude: str, sql: str, fetch: Fetch, *, one_statement: bool = False
     ) -> Reply:
         wire = self._wire
-        if self._owes_rollback:
-            self._owes_rollback = False
-            wire.send("ROLLBACK")
+        self._send_owed_rollback()
         nested = wire.in_transaction
         if wire.in_failed_transaction:
             raise SqlError("other", "current transaction is aborted", "25P02")
@@ -215,6 +211,11 @@ class PostgreSQLSession(Session):
             reply = wire.send_watched(sql, fetch) if one_statement else wire.send(sql, fetch)
         wire.send("ROLLBACK TO sqlsandbox; RELEASE sqlsandbox" if nested else "ROLLBACK")
         return reply
+
+    def _send_owed_rollback(self) -> None:
+        if self._owes_rollback:
+            self._owes_rollback = False
+            self._wire.send("ROLLBACK")
 
     def reusable(self) -> bool:
         return self._reader and self._clean

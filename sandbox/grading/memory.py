@@ -22,12 +22,10 @@ class Memory(Generic[V]):
         self.hits += 1
         return entry[0]
 
-    def forget(self, key: Hashable) -> None:
-        if entry := self._entries.pop(key, None):
-            self._size -= entry[1]
-
     def put(self, key: Hashable, value: V, budget: int, size: int = 1) -> V:
-        if key not in self._entries and size * 4 <= budget:
+        if replaced := self._entries.pop(key, None):
+            self._size -= replaced[1]
+        if size * 4 <= budget:
             self._entries[key] = value, size
             self._size += size
             while self._size > budget:

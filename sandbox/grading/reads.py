@@ -48,7 +48,6 @@ def recall(read: Read, attempt: Attempt, *, is_gold: bool) -> Remembered | None:
 
 def remember(read: Read, known: Remembered, attempt: Attempt) -> None:
     budget, size = attempt.settings.cache_bytes, _size_of(read, known.result)
-    _own.forget(read)
     _own.put(read, known, budget, size)
     if known.is_gold and known.seconds > _WORTH_SHARING_S and size <= budget:
         with suppress(RecursionError):

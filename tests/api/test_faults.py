@@ -152,7 +152,7 @@ def test_busy_workers_let_go_of_readers_that_died_with_the_engine(home, dialect,
         assert set(verdicts) == {"passed"}
 
 
-def test_workers_never_wait_for_copies_that_they_keep_themselves(home, threads):
+def test_workers_never_wait_for_copies_that_they_keep_themselves(home):
     kinds = [
         {"gold_sql": "SELECT 1", "pred_sql": "SELECT 1", "preprocess_sql": "CREATE TABLE t (a)"},
         {"gold_sql": "UPDATE item SET stock = 0", "pred_sql": "DELETE FROM sale"},

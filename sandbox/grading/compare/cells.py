@@ -105,7 +105,7 @@ def normalize(gold: Sequence[Row], pred: Sequence[Row]) -> Normalized:
         if (
             not kinds.isdisjoint(_NESTED)
             or (bool in kinds and not kinds.isdisjoint(NUMBERS))
-            or (has_fractions and any(_has_nan(map(cell, rows)) for rows in (gold, pred)))
+            or (has_fractions and any(has_nan(map(cell, rows)) for rows in (gold, pred)))
         ):
             awkward.append(position)
     if awkward:
@@ -128,7 +128,7 @@ def as_float(number: Number) -> float:
         return math.inf if number > 0 else -math.inf
 
 
-def _has_nan(cells: Iterable[Any]) -> bool:
+def has_nan(cells: Iterable[Any]) -> bool:
     return any(map(ne, *tee(cells)))
 
 

@@ -89,11 +89,10 @@ class Scheduler:
         self._queue.append(ticket)
         while True:
             worker = await self._seat(ticket, first)
-            began = self._loop.time()
             leashed = job._replace(leash_s=_LEASH_S) if ticket.express else job
             kind, outcome = await self._run_on(worker, leashed, shelves, killable=on is None)
             if kind is not Say.TOO_SLOW:
-                return kind, outcome, began
+                return kind, outcome, ticket.began
             ticket = _Ticket(shelves[0], family, alone, may_overtake=False)
             self._queue.appendleft(ticket)
 
@@ -148,7 +147,6 @@ class Scheduler:
             self._regular -= 1
             self._alone = False
         if ticket.family is not None and not worker.prepared_for(ticket.family):
-            self._barren_until.forget(ticket.family)
             until = self._loop.time() + _BARREN_FOR_S
             self._barren_until.put(ticket.family, until, _BARREN_REMEMBERED)
         if worker.alive and not ticket.own_worker:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
-from operator import ne
 from typing import Any, TypeVar
 
 from dialects.base import Mode
@@ -14,6 +13,7 @@ from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Fetch, Plan, Result
 from dialects.values import Row
 from sandbox.grading.compare import bird
+from sandbox.grading.compare.cells import has_nan
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.stage import Stage
 from sandbox.grading.task import Task
@@ -141,12 +141,14 @@ class OfficialHelpers:
             gold, pred = map(text_helpers(self.quirks)["preprocess_results"], (gold, pred))
         # Remembered rows share their objects, and a NaN equals only its own.
         same = pred == gold if ordered else set(pred) == set(gold)
-        has_nan = same and _has_nan(gold)
-        if same and not has_nan:
+        with_nan = same and has_nan(chain.from_iterable(gold))
+        if same and not with_nan:
             return 1
         found = bird.compare_sets(gold, pred)
         if found.passed:
-            found.message = "NaN equals nothing." if has_nan else "The order or the repeats differ."
+            found.message = (
+                "NaN equals nothing." if with_nan else "The order or the repeats differ."
+            )
         return self._differ(found)
 
     def _differ(self, found: Judgement) -> int:
@@ -187,8 +189,6 @@ def _plainly_the_same(gold: Sequence[Row], pred: Sequence[Row]) -> bool:
     if gold != pred:
         return False
     kinds = set(map(type, chain.from_iterable(gold)))
-    return kinds <= _NEVER_NAN or (kinds <= {*_NEVER_NAN, float, Decimal} and not _has_nan(gold))
-
-
-def _has_nan(rows: Sequence[Row]) -> bool:
-    return any(map(ne, chain.from_iterable(rows), chain.from_iterable(rows)))
+    if kinds <= _NEVER_NAN:
+        return True
+    return kinds <= {*_NEVER_NAN, float, Decimal} and not has_nan(chain.from_iterable(gold))
