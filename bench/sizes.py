@@ -46,10 +46,10 @@ def databases(inputs: Inputs) -> Iterator[Figure]:
         tempfile.TemporaryDirectory() as folder,
         serving(data=folder, cache_bytes=0) as (call, service),
     ):
-        (shelf := Path(folder, "postgresql")).mkdir()
+        (built := Path(folder, "postgresql")).mkdir()
         reads = []
         for megabytes in (10, 100, 1000):
-            with (shelf / f"mb{megabytes}.sql").open("w") as dump:
+            with (built / f"mb{megabytes}.sql").open("w") as dump:
                 dump.write("CREATE TABLE t (id int PRIMARY KEY, note text);\nCOPY t FROM stdin;\n")
                 dump.writelines(
                     f"{n}\t{note}\n" for n, note in _rows(megabytes * 10**6 // _ROW_BYTES)

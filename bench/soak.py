@@ -21,7 +21,7 @@ from sandbox.runtimes.docker.ownership import LOCK
 from sqlsandbox_client import Client, SandboxError
 
 _VICTIMS = ("worker", "postgresql", "worker", "mysql")
-_COMMANDS = {"worker": "grading.worker", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
+_COMMANDS = {"worker": "workers.main", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
 _ROUNDS = 5
 _ALLOWED_GROWTH = 1.5
 _SETTINGS = {

@@ -4,10 +4,10 @@ from statistics import fmean
 
 import pytest
 
-from sandbox.benchmarks.files import Source
-from sandbox.benchmarks.predictions import answer_from_files
-from sandbox.benchmarks.subtasks import subtask_scores
-from sandbox.benchmarks.tasks import TaskFiles, read_tasks
+from sandbox.files.records import InputFile
+from sandbox.task_sets.predictions import answer_from_files
+from sandbox.task_sets.subtasks import subtask_scores
+from sandbox.task_sets.tasks import TaskFiles, read_tasks
 from tests.support.service import run_command
 
 
@@ -38,8 +38,10 @@ def test_eval_prints_the_official_scores(shared, home, name, official):
 
 
 def test_the_public_critic_split_loads(shared):
-    task_set = read_tasks(TaskFiles(Source.at(shared / "critic/public/open.jsonl")))
-    answer_from_files(task_set, [Source.at(shared / "critic/public/open_predictions.jsonl")], False)
+    task_set = read_tasks(TaskFiles(InputFile.at(shared / "critic/public/open.jsonl")))
+    answer_from_files(
+        task_set, [InputFile.at(shared / "critic/public/open_predictions.jsonl")], False
+    )
     assert (len(task_set), len(task_set.dialects())) == (600, 4)
 
 
@@ -47,7 +49,7 @@ def test_beavers_gold_against_its_own_annotations(shared):
     scores = [
         subtask_scores(entry.gold_sql, entry.dialect, entry.hints)
         for name in ("dw", "nw")
-        for entry in read_tasks(TaskFiles(Source.at(shared / f"beaver/dev_{name}.json")))
+        for entry in read_tasks(TaskFiles(InputFile.at(shared / f"beaver/dev_{name}.json")))
     ]
     means = {
         part: fmean(s[f"{part}_f1"] for s in scores if f"{part}_f1" in s)

@@ -9,7 +9,7 @@ import dialects
 from dialects.oracle.script import CLIENT_COMMAND
 from dialects.scanning import Scanner, lines_of
 from dialects.sqlserver.plans import parse_plan, statement_costs
-from sandbox.pool.sources.text import read_lines
+from sandbox.sources.text import read_lines
 from tests.support.mirror import oracle_stand_in
 from tests.support.service import Service, Shop
 

@@ -13,9 +13,9 @@ from sandbox.api.access import Gate
 from sandbox.api.openapi import describe_api
 from sandbox.api.problems import handle_errors
 from sandbox.cluster import grader_for
-from sandbox.grading.sandboxes.registry import Sandboxes
 from sandbox.runs.pages.rendering import STATIC
 from sandbox.runs.service import RunService
+from sandbox.sandboxes.registry import Sandboxes
 from sandbox.settings import Settings
 
 _ROUTES = (grading, sandboxes, templates, task_sets, runs, reviews, status, pages)

@@ -8,11 +8,13 @@ from pydantic import BaseModel
 from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, read_model, read_object, settings_of, while_connected
-from sandbox.grading import execution, intake, validation
-from sandbox.grading.dispatch.grader import refusal_verdict
-from sandbox.grading.limits import TooLarge
+from sandbox.authoring import validate as validation
 from sandbox.grading.task import ExecuteRequest, InvalidTask, PlanRequest, Task
 from sandbox.grading.verdict import Verdict
+from sandbox.task_sets import intake
+from sandbox.workers import execution
+from sandbox.workers.grader import refusal_verdict
+from sandbox.workers.limits import TooLarge
 
 router = APIRouter(prefix="/v1", tags=["Grading"])
 

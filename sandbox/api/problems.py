@@ -13,14 +13,14 @@ from starlette.responses import Response
 
 from dialects.errors import EngineUnavailable, LoadError
 from sandbox.api.replies import to_bytes
-from sandbox.benchmarks.record import BadFile
-from sandbox.grading.jobs import SandboxFault
-from sandbox.grading.limits import TooLarge
-from sandbox.grading.sandboxes.sandbox import NoSuchSandbox, WrongMoment
+from sandbox.files.record import BadFile
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
-from sandbox.pool.sources import InvalidUpload, UnknownDatabase
 from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
+from sandbox.sandboxes.sandbox import NoSuchSandbox, WrongMoment
+from sandbox.sources import InvalidUpload, UnknownDatabase
+from sandbox.workers.limits import TooLarge
+from sandbox.workers.messages import SandboxFault
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -10,9 +10,9 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from sandbox.grading.dispatch import Grader
 from sandbox.grading.task import InvalidTask, describe
 from sandbox.settings import Settings
+from sandbox.workers import Grader
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

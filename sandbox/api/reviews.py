@@ -11,7 +11,7 @@ from sandbox.api.replies import reply
 from sandbox.api.requests import read_model
 from sandbox.api.runs import Place
 from sandbox.api.stored import LARGEST_NUMBER, Stored, read_with_files
-from sandbox.benchmarks.formats.motherduck import read_corrections, read_reviewed
+from sandbox.benchmarks.motherduck import read_corrections, read_reviewed
 from sandbox.runs.store.reviews import Review
 
 router = APIRouter(prefix="/v1", tags=["Reviews"])

@@ -13,8 +13,6 @@ from sandbox.api.replies import reply
 from sandbox.api.requests import read_model, settings_of
 from sandbox.api.stored import LARGEST_NUMBER, Limit, Offset, Stored, read_with_files, service_of
 from sandbox.api.task_sets import Question, question_of
-from sandbox.benchmarks import predictions
-from sandbox.benchmarks.tasks import require_solutions
 from sandbox.grading.task import InvalidTask, TaskId
 from sandbox.grading.verdict import Verdict
 from sandbox.runs.diff import RunDiff, diff_runs
@@ -25,6 +23,8 @@ from sandbox.runs.store import Filter, Run, Store
 from sandbox.runs.store.annotations import Annotation, Judgement
 from sandbox.runs.store.verdicts import GRADED
 from sandbox.runs.summary import Summary, summarise
+from sandbox.task_sets import predictions
+from sandbox.task_sets.tasks import require_solutions
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 

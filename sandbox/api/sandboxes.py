@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
 from sandbox.api.requests import read_model, read_object
-from sandbox.grading.execution import Plans
-from sandbox.grading.sandboxes.calls import SandboxExecution
-from sandbox.grading.sandboxes.registry import Sandboxes
-from sandbox.grading.sandboxes.sandbox import SandboxRequest
 from sandbox.grading.task import ExecuteRequest, Flag, PlanRequest, Seconds, Sources, Sql
 from sandbox.grading.verdict import Verdict
+from sandbox.sandboxes.calls import SandboxExecution
+from sandbox.sandboxes.registry import Sandboxes
+from sandbox.sandboxes.sandbox import SandboxRequest
+from sandbox.workers.execution import Plans
 
 router = APIRouter(prefix="/v1/sandboxes", tags=["Sandboxes"])
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, settings_of
 from sandbox.confine.support import why_unconfined
-from sandbox.grading.dispatch import Grader
 from sandbox.pool.listing import EngineInfo, list_engines
+from sandbox.workers import Grader
 
 router = APIRouter(tags=["Status"])
 
@@ -49,7 +49,7 @@ async def readiness(request: Request) -> Health:
 @router.get("/v1/engines", response_model=Engines)
 async def engines(request: Request) -> Response:
     """Each engine: whether it runs, on what, or how to get it."""
-    running = dict(grader_of(request).pool.depots)
+    running = dict(grader_of(request).pool.engine_pools)
     found = await asyncio.to_thread(list_engines, settings_of(request), running)
     reason = why_unconfined()
     return reply({"engines": found, "test_cases": Confinement(confined=not reason, reason=reason)})
@@ -76,8 +76,8 @@ class _Readings(Collector):
         for phase, milliseconds in grader.milliseconds.items():
             seconds.add_metric([phase], milliseconds / 1000)
         copies = GaugeMetricFamily("sqlsandbox_copies", "Lent or spare", labels=["dialect"])
-        for dialect, depot in grader.pool.depots.items():
-            copies.add_metric([dialect], depot.room.copies)
+        for dialect, engine_pool in grader.pool.engine_pools.items():
+            copies.add_metric([dialect], engine_pool.budget.copies)
         yield from (verdicts, seconds, copies)
         yield CounterMetricFamily("sqlsandbox_retries", "Tasks run again, alone", grader.retries)
         yield CounterMetricFamily(

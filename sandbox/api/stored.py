@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from sandbox.api.requests import read_model, settings_of
-from sandbox.benchmarks.files import Source
+from sandbox.files.records import InputFile
 from sandbox.grading.task import InvalidTask, describe
 from sandbox.runs.service import RunService
 from sandbox.runs.store import Store
@@ -44,17 +44,17 @@ class Files:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._sources: dict[str, list[Source]] = {}
+        self._sources: dict[str, list[InputFile]] = {}
 
-    def all(self, field: str) -> list[Source]:
+    def all(self, field: str) -> list[InputFile]:
         return self._sources.get(field, [])
 
-    def one(self, field: str) -> Source | None:
+    def one(self, field: str) -> InputFile | None:
         return next(iter(self.all(field)), None)
 
     def add(self, field: str, name: str) -> Path:
         path = self._folder / str(sum(map(len, self._sources.values())))
-        self._sources.setdefault(field, []).append(Source(path, name))
+        self._sources.setdefault(field, []).append(InputFile(path, name))
         return path
 
     def add_json(self, field: str, name: str, content: Any) -> None:

@@ -13,10 +13,10 @@ from sandbox.api.replies import reply
 from sandbox.api.requests import read_model
 from sandbox.api.stored import LARGEST_NUMBER, Limit, Offset, Stored, read_with_files
 from sandbox.benchmarks.entry import Entry
-from sandbox.benchmarks.predictions import answer_from_json
-from sandbox.benchmarks.tasks import TaskFiles, read_tasks
 from sandbox.grading.task import DialectName, InvalidTask
 from sandbox.runs.store.task_sets import TaskSetInfo
+from sandbox.task_sets.predictions import answer_from_json
+from sandbox.task_sets.tasks import TaskFiles, read_tasks
 
 router = APIRouter(prefix="/v1/task-sets", tags=["Task sets"])
 

@@ -11,10 +11,10 @@ from starlette.datastructures import UploadFile
 
 from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, settings_of, while_connected
-from sandbox.grading.execution import Schema, SchemaRequest, read_schema
 from sandbox.grading.task import DialectName
 from sandbox.pool.listing import TemplateInfo, list_templates
-from sandbox.pool.sources import InvalidUpload
+from sandbox.sources import InvalidUpload
+from sandbox.workers.execution import Schema, SchemaRequest, read_schema
 
 router = APIRouter(prefix="/v1/templates", tags=["Templates"])
 
@@ -36,8 +36,8 @@ async def list_all(request: Request) -> Response:
 @router.get(_ONE, response_model=TemplateInfo)
 async def get(request: Request, dialect: DialectName, db_id: str) -> Response:
     """One template with its row counts. It is built first if need be."""
-    shelf = await grader_of(request).pool.shelf(dialect, db_id)
-    info = TemplateInfo.of(shelf.source, shelf.record)
+    built = await grader_of(request).pool.template(dialect, db_id)
+    info = TemplateInfo.of(built.source, built.record)
     info.db_id = db_id
     return reply(info)
 
@@ -74,8 +74,8 @@ async def upload(
             async for chunk in request.stream():
                 file.write(chunk)
         file.flush()
-        shelf = await grader_of(request).pool.upload(dialect, db_id, filename, Path(file.name))
-    return reply(TemplateInfo.of(shelf.source, shelf.record))
+        built = await grader_of(request).pool.upload(dialect, db_id, filename, Path(file.name))
+    return reply(TemplateInfo.of(built.source, built.record))
 
 
 @router.delete(_ONE, status_code=204)
@@ -96,11 +96,11 @@ async def schema(
     grader = grader_of(request)
     asked = SchemaRequest.parse({"dialect": dialect, "db_id": db_id, "sample_rows": sample_rows})
     found = await while_connected(request, grader.submit(read_schema, asked))
-    shelf = await grader.pool.shelf(dialect, db_id)
+    built = await grader.pool.template(dialect, db_id)
     source = await asyncio.to_thread(grader.pool.sources.find, dialect, db_id)
     descriptions = await asyncio.to_thread(source.descriptions)
     for table in found.tables:
-        table.row_count = shelf.record.row_counts.get(table.name)
+        table.row_count = built.record.row_counts.get(table.name)
         for column in table.columns:
             column.description = descriptions.get(table.name.lower(), {}).get(column.name.lower())
     return reply(found)

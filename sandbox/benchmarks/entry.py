@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sandbox.benchmarks import names
-from sandbox.benchmarks.record import Record
+from sandbox.files.record import Record
 from sandbox.grading.task import Task
 
 

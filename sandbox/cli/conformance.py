@@ -7,7 +7,7 @@ from rich.text import Text
 
 import dialects
 from sandbox.cli.common import err, out
-from sandbox.pool.conformance import CHECKS, run_checks
+from sandbox.conformance import CHECKS, run_checks
 from sandbox.settings import Settings
 
 _STYLES = {"passed": "green", "failed": "bold red", "lacking": "yellow"}

@@ -29,9 +29,9 @@ def demo(runtime: RuntimeFlag = None) -> None:
 async def _show(settings: Settings) -> bool:
     import dialects
     from dialects.errors import EngineUnavailable
-    from sandbox.grading import intake
-    from sandbox.grading.dispatch import Grader
     from sandbox.runtimes.choose import choose
+    from sandbox.task_sets import intake
+    from sandbox.workers import Grader
 
     as_expected = True
     async with Grader(settings) as grader:

@@ -26,7 +26,7 @@ def doctor(
         ),
     ] = None,
 ) -> None:
-    """Say what this machine can run, and how to get the rest."""
+    """Message what this machine can run, and how to get the rest."""
     settings = load_settings(data=data, runtime=runtime)
     if conformance:
         from sandbox.cli.conformance import show_conformance
@@ -44,7 +44,7 @@ def _findings(settings: Settings) -> list[tuple[str, str, str]]:
     import dialects
     from sandbox.confine.support import why_unconfined
     from sandbox.pool.listing import list_engines
-    from sandbox.pool.sources import SourceIndex
+    from sandbox.sources import SourceIndex
 
     findings = []
     for engine in list_engines(settings, {}):

@@ -62,10 +62,10 @@ def evaluate(
     ray: Ray = None,
 ) -> None:
     """Grade a model's answers to a benchmark, and store the run. It needs no server."""
-    from sandbox.benchmarks import predictions
-    from sandbox.benchmarks.files import Source
     from sandbox.cli.grading import grade_and_report
+    from sandbox.files.records import InputFile
     from sandbox.runs.store import Store
+    from sandbox.task_sets import predictions
 
     settings = load_settings(data=data, runtime=runtime, workers=workers, ray=ray)
     options = _options(
@@ -87,7 +87,7 @@ def evaluate(
         if pred == [Path("gold")]:
             predictions.answer_with_gold(task_set)
         elif pred:
-            predictions.answer_from_files(task_set, list(map(Source.at, pred)), ignore_unknown)
+            predictions.answer_from_files(task_set, list(map(InputFile.at, pred)), ignore_unknown)
         else:
             predictions.answer_from_tasks(task_set)
         stored = store.task_sets.save(task_set)

@@ -55,12 +55,12 @@ def main() -> None:
 
 def _exit_code(error: Exception) -> int | None:
     from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
-    from sandbox.benchmarks.record import BadFile
-    from sandbox.grading.jobs import SandboxFault
+    from sandbox.files.record import BadFile
     from sandbox.grading.task import InvalidTask
     from sandbox.pool.errors import Overloaded
-    from sandbox.pool.sources import UnknownDatabase
     from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
+    from sandbox.sources import UnknownDatabase
+    from sandbox.workers.messages import SandboxFault
 
     if isinstance(
         error, BadInput | BadFile | InvalidTask | UnknownDatabase | LoadError | NotFound | Conflict

@@ -28,7 +28,7 @@ def progress_bars(count: ProgressColumn | None = None) -> Progress:
 
 async def prepare(pool: "Pool", databases: Iterable[tuple[str, str]]) -> list[Exception]:
     """Build each template. Says why any cannot be, and fails only if none can."""
-    from sandbox.pool.sources import UnknownDatabase
+    from sandbox.sources import UnknownDatabase
 
     faults: dict[str, Exception] = {}
     ready = 0
@@ -40,7 +40,7 @@ async def prepare(pool: "Pool", databases: Iterable[tuple[str, str]]) -> list[Ex
                 bars.update(bar, completed=done, total=total)
 
             try:
-                await pool.shelf(dialect, db_id, report)
+                await pool.template(dialect, db_id, report)
                 ready += 1
             except (UnknownDatabase, LoadError, EngineUnavailable) as error:
                 faults[str(error)] = error

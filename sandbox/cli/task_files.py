@@ -8,7 +8,7 @@ import typer
 from sandbox.cli.common import BadInput, err, option
 
 if TYPE_CHECKING:
-    from sandbox.benchmarks.task_set import TaskSet
+    from sandbox.task_sets.task_set import TaskSet
 
 Tasks = Annotated[Path, typer.Argument(help="A benchmark's task file, as it is published.")]
 Solutions = Annotated[Path | None, option("--solutions", "Gold SQL and tests, joined by id.")]
@@ -27,12 +27,12 @@ def open_tasks(
     ignore_unknown: bool,
     **supplements: Path | None,
 ) -> "TaskSet":
-    from sandbox.benchmarks.files import Source
-    from sandbox.benchmarks.tasks import TaskFiles, read_tasks, require_solutions
+    from sandbox.files.records import InputFile
+    from sandbox.task_sets.tasks import TaskFiles, read_tasks, require_solutions
 
-    given = {name: Source.at(path) for name, path in supplements.items() if path}
+    given = {name: InputFile.at(path) for name, path in supplements.items() if path}
     files = TaskFiles(
-        Source.at(tasks),
+        InputFile.at(tasks),
         given.get("solutions"),
         given.get("difficulty"),
         given.get("platinum"),

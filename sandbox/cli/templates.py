@@ -86,8 +86,8 @@ def remove(
 
 
 def _selected(settings: Settings, dialect: str | None, db_ids: list[str]) -> list[tuple[str, str]]:
-    from sandbox.pool.sources import SourceIndex
-    from sandbox.pool.sources.formats import SQLITE
+    from sandbox.sources import SourceIndex
+    from sandbox.sources.formats import SQLITE
 
     sources = SourceIndex(settings.data, settings.home / "uploads").all()
     if dialect:
@@ -103,9 +103,9 @@ def _selected(settings: Settings, dialect: str | None, db_ids: list[str]) -> lis
 
 def _show(settings: Settings, dialect: str | None) -> None:
     from sandbox.pool.listing import list_templates
-    from sandbox.pool.sources import SourceIndex
+    from sandbox.sources import SourceIndex
 
-    table = Table("Dialect", "db_id", "Source", "Built", "Tables", "Rows", box=None)
+    table = Table("Dialect", "db_id", "DatabaseSource", "Built", "Tables", "Rows", box=None)
     for info in list_templates(SourceIndex(settings.data, settings.home / "uploads"), settings):
         if dialect in (None, info.dialect):
             source = ("upload" if info.uploaded else info.source) + (" (derived)" * info.derived)

@@ -20,7 +20,7 @@ from sandbox.settings import Settings
 
 if TYPE_CHECKING:
     from sandbox.benchmarks.entry import Entry
-    from sandbox.benchmarks.task_set import TaskSet
+    from sandbox.task_sets.task_set import TaskSet
 
 _AHEAD = 256
 _FINDINGS_SHOWN = 20
@@ -66,7 +66,7 @@ async def _report(
     out: Path | None,
     keep: Path | None,
 ) -> Counter[str]:
-    from sandbox.benchmarks.writing import TaskWriter
+    from sandbox.task_sets.writing import TaskWriter
 
     counts: Counter[str] = Counter()
     with ExitStack() as stack:
@@ -89,8 +89,8 @@ async def _validations(
     settings: Settings, task_set: "TaskSet", changes: dict[str, Any]
 ) -> AsyncIterator[tuple["Entry", dict[str, Any]]]:
     """In task order. `valid` is null for a task that could not be checked."""
-    from sandbox.grading import validation
-    from sandbox.grading.dispatch.grader import REFUSALS, Grader, refusal_verdict
+    from sandbox.authoring import validate as validation
+    from sandbox.workers.grader import REFUSALS, Grader, refusal_verdict
 
     async def check(entry: "Entry") -> tuple["Entry", dict[str, Any]]:
         try:

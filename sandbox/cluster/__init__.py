@@ -1,8 +1,8 @@
 """The same grading, spread over a Ray cluster."""
 
 from dialects.errors import EngineUnavailable
-from sandbox.grading.dispatch import Grader
 from sandbox.settings import Settings
+from sandbox.workers import Grader
 
 
 def grader_for(settings: Settings) -> Grader:

@@ -15,11 +15,11 @@ from dialects.errors import EngineUnavailable
 from sandbox.cluster.node import Node
 from sandbox.cluster.parcels import Parcel
 from sandbox.grading.attempt import Attempt
-from sandbox.grading.dispatch.grader import Done, Grader, R, T
-from sandbox.grading.jobs import SandboxFault
-from sandbox.grading.limits import check_limits
-from sandbox.pool.loans import Shelf
+from sandbox.pool.leases import BuiltTemplate
 from sandbox.settings import Settings
+from sandbox.workers.grader import Done, Grader, R, T
+from sandbox.workers.limits import check_limits
+from sandbox.workers.messages import SandboxFault
 
 _QUEUED_A_WORKER = 4
 """Past this, a database's own node is too busy, and its next choice gets the task."""
@@ -70,7 +70,11 @@ class ClusterGrader(Grader):
         await super().__aexit__()
 
     async def run(
-        self, function: Callable[[R, Attempt], T], request: R, bulk: bool, on: Sequence[Shelf]
+        self,
+        function: Callable[[R, Attempt], T],
+        request: R,
+        bulk: bool,
+        on: Sequence[BuiltTemplate],
     ) -> Done[T]:
         if on:
             return await super().run(function, request, bulk, on)

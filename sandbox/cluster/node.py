@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sandbox.cluster.parcels import Parcel
-from sandbox.grading.dispatch.grader import REFUSALS, Done, Grader
 from sandbox.grading.task import Request
 from sandbox.settings import Settings
+from sandbox.workers.grader import REFUSALS, Done, Grader
 
 
 class Node:

@@ -9,20 +9,20 @@ from typing import Any
 
 import ray
 
-from sandbox.pool.sources import Source
+from sandbox.sources import DatabaseSource
 
 _CHUNK = 32 * 2**20
 
 
 @dataclass(frozen=True)
 class Parcel:
-    source: Source
+    source: DatabaseSource
     digest: str
     files: dict[str, list[Any]]
     """References to each file's chunks in Ray's object store, which a node fetches if it must."""
 
     @classmethod
-    def pack(cls, source: Source, digest: str) -> "Parcel":
+    def pack(cls, source: DatabaseSource, digest: str) -> "Parcel":
         files = {}
         for path in source.files:
             inside = source.path in path.parents
@@ -31,7 +31,7 @@ class Parcel:
                 files[name] = [ray.put(chunk) for chunk in iter(partial(file.read, _CHUNK), b"")]
         return cls(source, digest, files)
 
-    def unpack(self, home: Path) -> Source:
+    def unpack(self, home: Path) -> DatabaseSource:
         folder = home / "parcels" / f"{self.digest}-{self.source.path.name}"
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)

@@ -10,10 +10,10 @@ from dialects.base import Access, Mode
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Fetch
 from dialects.scanning import has_sql
+from sandbox.copies.connection import Connection, Lender
 from sandbox.grading.colleagues import Colleagues
 from sandbox.grading.task import Request
 from sandbox.grading.verdict import Error, Phase, Status, Verdict
-from sandbox.pool.connection import Connection, Lender
 from sandbox.settings import Settings
 
 T = TypeVar("T")

@@ -13,7 +13,6 @@ from dialects.values import json_rows
 from sandbox.confine.forkserver import CannotStart
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.compare.judgement import Judgement
-from sandbox.grading.jobs import SandboxFault
 from sandbox.grading.protocol.gold_checks import GoldChecks, GoldWrites, Sighting, preprocess
 from sandbox.grading.protocol.honest import Groundwork, HonestHelpers
 from sandbox.grading.protocol.official import OfficialHelpers
@@ -24,6 +23,7 @@ from sandbox.testcases.helpers import run_items
 from sandbox.testcases.names import text_helpers
 from sandbox.testcases.quirks import Quirks, quirks_of
 from sandbox.testcases.runner import HelperFault, Scene, TestProcess
+from sandbox.workers.messages import SandboxFault
 
 _NO_SQL = SqlError("no_sql", "there is no SQL in it")
 # Sending a large result to the tests' process costs as much as fetching it.

@@ -14,4 +14,4 @@ class Colleagues(Protocol):
         """Marks work that the task's other answers need too, and so may wait for."""
 
     def offer(self, copy_name: str) -> None:
-        """Say that this copy is set up for the task's other answers."""
+        """Message that this copy is set up for the task's other answers."""

@@ -8,12 +8,12 @@ from typing import TypeVar
 from dialects.base import Access, Mode, Template
 from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Catalog, Fetch, Result
+from sandbox.copies.connection import Connection
 from sandbox.grading import reads
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.memory import Memory
 from sandbox.grading.verdict import Phase
 from sandbox.grading.volatility import Volatility, may_vary
-from sandbox.pool.connection import Connection
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from dialects.base import Mode
 from dialects.results import Catalog, Table
+from sandbox.copies.connection import Connection
 from sandbox.grading.attempt import Attempt
 from sandbox.grading.memory import Memory
 from sandbox.grading.stage import on_a_stage, template_facts
-from sandbox.pool.connection import Connection
 
 _TABLES_REMEMBERED = 20_000
 

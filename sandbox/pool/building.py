@@ -8,11 +8,11 @@ from dialects.base import Access, Engine, Mode, Session, Template
 from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError
 from dialects.host import Host
 from dialects.results import EVERYTHING, Table
-from sandbox.pool.sources import Source
-from sandbox.pool.sources.progress import Report
+from sandbox.sources import DatabaseSource
+from sandbox.sources.progress import Report
 
 
-def template_of(source: Source, home: Path) -> Template:
+def template_of(source: DatabaseSource, home: Path) -> Template:
     digest = source.digest(home / "digests")
     name = source.shared_name or source.db_id
     key = hashlib.sha256(f"{name}\0{digest}\0{source.derived}".encode()).hexdigest()[:16]
@@ -20,7 +20,7 @@ def template_of(source: Source, home: Path) -> Template:
 
 
 def build(
-    engine: Engine, template: Template, source: Source, report: Report, scratch: Path
+    engine: Engine, template: Template, source: DatabaseSource, report: Report, scratch: Path
 ) -> None:
     try:
         with engine.build(template) as loader:

@@ -8,11 +8,11 @@ from typing import Literal
 import dialects
 from dialects.errors import EngineUnavailable, LoadError
 from sandbox.pool.building import template_of
-from sandbox.pool.depot import Depot
+from sandbox.pool.engine_pool import EnginePool
 from sandbox.pool.records import BuildRecord, records_under
-from sandbox.pool.sources import Source, SourceIndex, UnknownDatabase
 from sandbox.runtimes.choose import choose
 from sandbox.settings import Settings
+from sandbox.sources import DatabaseSource, SourceIndex, UnknownDatabase
 
 
 @dataclass
@@ -28,7 +28,7 @@ class TemplateInfo:
     row_counts: dict[str, int | None] | None = None
 
     @classmethod
-    def of(cls, source: Source, record: BuildRecord | None = None) -> "TemplateInfo":
+    def of(cls, source: DatabaseSource, record: BuildRecord | None = None) -> "TemplateInfo":
         info = cls(source.dialect, source.db_id, source.path.name, source.derived, source.uploaded)
         if record is None:
             return info
@@ -59,7 +59,7 @@ def list_templates(sources: SourceIndex, settings: Settings) -> list[TemplateInf
         with suppress(UnknownDatabase):
             found[dialect, db_id] = sources.find(dialect, db_id)
 
-    def record_of(source: Source) -> BuildRecord | None:
+    def record_of(source: DatabaseSource) -> BuildRecord | None:
         if (source.dialect, source.shared_name or source.db_id) in built_names:
             with suppress(LoadError):
                 return records.get((source.dialect, template_of(source, settings.home).key))
@@ -68,11 +68,16 @@ def list_templates(sources: SourceIndex, settings: Settings) -> list[TemplateInf
     return [TemplateInfo.of(source, record_of(source)) for _, source in sorted(found.items())]
 
 
-def list_engines(settings: Settings, running: Mapping[str, Depot]) -> list[EngineInfo]:
+def list_engines(settings: Settings, running: Mapping[str, EnginePool]) -> list[EngineInfo]:
     def describe(name: str) -> EngineInfo:
-        if depot := running.get(name):
-            facts = depot.host.runtime, depot.engine.version, depot.engine.method, depot.room.copies
-            return EngineInfo(name, "running", depot.place, *facts)
+        if engine_pool := running.get(name):
+            facts = (
+                engine_pool.host.runtime,
+                engine_pool.engine.version,
+                engine_pool.engine.method,
+                engine_pool.budget.copies,
+            )
+            return EngineInfo(name, "running", engine_pool.place, *facts)
         try:
             runtime, place = choose(dialects.get(name), settings)
         except EngineUnavailable as reason:

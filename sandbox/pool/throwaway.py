@@ -4,17 +4,17 @@ from contextlib import ExitStack, closing
 
 from dialects.base import Access, Copy, Engine
 from sandbox.pool.building import build
-from sandbox.pool.loans import Shelf
+from sandbox.pool.leases import BuiltTemplate
 from sandbox.runtimes.base import RuntimeHost
 
 
-def start_throwaway(beside: RuntimeHost, shelf: Shelf) -> tuple[RuntimeHost, Engine, Copy]:
+def start_throwaway(beside: RuntimeHost, built: BuiltTemplate) -> tuple[RuntimeHost, Engine, Copy]:
     with ExitStack() as undo:
         host = undo.enter_context(closing(beside.throwaway()))
         engine = undo.enter_context(closing(beside.dialect.start(host)))
         scratch = beside.settings.home / "scratch"
-        build(engine, shelf.template, shelf.source, lambda done, total: None, scratch)
-        copy = engine.clone(shelf.template, Access.SUPERUSER)
+        build(engine, built.template, built.source, lambda done, total: None, scratch)
+        copy = engine.clone(built.template, Access.SUPERUSER)
         undo.pop_all()
     return host, engine, copy
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
-from sandbox.benchmarks.formats.base import as_script
-from sandbox.benchmarks.formats.critic import status_record
+from sandbox.benchmarks.base import as_script
+from sandbox.benchmarks.critic import status_record
 from sandbox.runs.store import Item, Run, Store
 
 ExportFormat = Literal["jsonl", "csv", "critic"]

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sandbox.benchmarks.subtasks import subtask_scores
-from sandbox.grading.dispatch import Grader
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import Opinion
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
 from sandbox.runs.store.verdicts import PENDING, Graded
+from sandbox.task_sets.subtasks import subtask_scores
+from sandbox.workers import Grader
 
 _UNSAVED = 1000
 _COMMIT_GAP_S = 0.02

@@ -12,12 +12,12 @@ import pytest
 
 import dialects
 from dialects.mysql.slots import Slot
-from sandbox.grading.dispatch.process import Worker, WorkerDied
-from sandbox.grading.jobs import Job
 from sandbox.grading.memory import Memory
 from sandbox.grading.task import Request
 from sandbox.runtimes.local import LocalHost
 from sandbox.settings import Settings
+from sandbox.workers.messages import Job
+from sandbox.workers.process import Worker, WorkerDied
 from tests.support.service import SLOW, Service, Shop, wait_until
 
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
@@ -38,7 +38,7 @@ def test_an_innocent_task_survives_a_kill(home, dialect, victim, threads):
         pending = threads.submit(shop.compare, "SELECT 1", SLEEPS[dialect])
         wait_until(lambda: service.metric("busy_workers"), "it runs")
         sign = (
-            "grading.worker"
+            "workers.main"
             if victim == "worker"
             else {"postgresql": "postgres", "mysql": "mysqld"}[dialect]
         )

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from sandbox.pool.conformance import CHECKS, open_rig, run_check
+from sandbox.conformance import CHECKS, open_rig, run_check
 
 
 @pytest.fixture(scope="module")

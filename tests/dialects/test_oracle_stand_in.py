@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.pool.conformance import CHECKS, open_rig, run_check
+from sandbox.conformance import CHECKS, open_rig, run_check
 from sandbox.settings import EngineSettings, Settings
 from tests.support.mirror import oracle_stand_in, postgresql_with_orafce
 from tests.support.service import Service, Shop, scratch_home

@@ -8,13 +8,13 @@ from typing import TypeVar
 from dialects.base import Mode
 from dialects.errors import SqlError
 from dialects.results import Result
+from sandbox.copies.connection import Connection
 from sandbox.grading.attempt import Attempt, ScriptFailed
 from sandbox.grading.compare.cells import Tolerance
 from sandbox.grading.compare.strict import same_rows
 from sandbox.grading.protocol.official import OfficialHelpers
 from sandbox.grading.stage import Stage, on_a_stage
 from sandbox.grading.task import Task
-from sandbox.pool.connection import Connection
 from sandbox.testcases.helpers import run_items
 from sandbox.testcases.quirks import Quirks
 

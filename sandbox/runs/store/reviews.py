@@ -9,12 +9,12 @@ from typing import Any
 
 from sqlalchemy import Engine, select
 
+from sandbox.benchmarks import FORMATS
+from sandbox.benchmarks.base import as_script
+from sandbox.benchmarks.bird import identity_of_question
 from sandbox.benchmarks.entry import Entry
-from sandbox.benchmarks.formats import FORMATS
-from sandbox.benchmarks.formats.base import as_script
-from sandbox.benchmarks.formats.bird import identity_of_question
-from sandbox.benchmarks.formats.motherduck import Correction
-from sandbox.benchmarks.record import id_key
+from sandbox.benchmarks.motherduck import Correction
+from sandbox.files.record import id_key
 from sandbox.runs.errors import Conflict
 from sandbox.runs.store.database import replace_row
 from sandbox.runs.store.runs import Run

@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Engine, Row, func, select
 
-from sandbox.benchmarks.record import BadFile
-from sandbox.benchmarks.task_set import TaskSet
+from sandbox.files.record import BadFile
 from sandbox.grading.task import InvalidTask
 from sandbox.runs.errors import Conflict, NotFound
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import owners
 from sandbox.runs.store.database import insert_all
 from sandbox.runs.store.schema import answers, now, runs, task_sets
+from sandbox.task_sets.task_set import TaskSet
 
 RunStatus = Literal["running", "finished", "cancelled", "interrupted"]
 

@@ -11,13 +11,13 @@ from typing import Any
 
 from sqlalchemy import Engine, exc, select
 
+from sandbox.benchmarks import FORMATS
 from sandbox.benchmarks.entry import Entry
-from sandbox.benchmarks.formats import FORMATS
-from sandbox.benchmarks.record import id_key
-from sandbox.benchmarks.task_set import TaskSet
+from sandbox.files.record import id_key
 from sandbox.runs.errors import NotFound
 from sandbox.runs.store.database import insert_all
 from sandbox.runs.store.schema import now, task_sets, tasks
+from sandbox.task_sets.task_set import TaskSet
 
 _PAGE = 500
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Engine, Row, Select, and_, bindparam, func, select, tuple_
 
 from sandbox.benchmarks.entry import Entry
-from sandbox.benchmarks.record import examples, id_key
+from sandbox.files.record import examples, id_key
 from sandbox.grading.task import DialectName
 from sandbox.grading.verdict import Status, Verdict
 from sandbox.runs.errors import NotFound

@@ -1,0 +1,1 @@
+"""Helps a task's author: finds what is wrong with a task."""

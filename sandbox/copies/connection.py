@@ -1,0 +1,233 @@
+"""A borrowed copy, as grading sees it: a session whose every call has a deadline."""
+
+import re
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import dialects
+from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session, Template
+from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
+from dialects.results import Catalog, Fetch, Plan, Result, Table
+from sandbox.copies.watchdog import Watchdog
+from sandbox.pool.growth import Overgrowth
+
+T = TypeVar("T")
+
+# Drivers cut a statement at a NUL, and cannot encode half of a surrogate pair.
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass
+class Prepared:
+    """A private copy that a worker may keep from one task to the next."""
+
+    connection: "Connection"
+    note: Any = None
+    """The borrower's record of its set-up; None on a new copy."""
+    keep: bool = False
+
+
+class Lender(Protocol):
+    """Lends copies of one task's template."""
+
+    @property
+    def dialect(self) -> Dialect: ...
+
+    @property
+    def template(self) -> Template: ...
+
+    def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
+        """A pristine copy. Where the engine has no readers, a private one stands in."""
+
+    def borrow_prepared(self, key: Hashable) -> AbstractContextManager[Prepared]:
+        """The copy that was kept under `key`, or else a new private one."""
+
+    def keep(self, access: Access) -> "Connection":
+        """As `borrow`, but it outlasts the job, until `give_back`."""
+
+    def give_back(self, connection: "Connection") -> None: ...
+
+    def seconds_left(self) -> float:
+        """Of the task's time limit. Waiting for a copy does not count."""
+
+    def renew_time(self) -> None:
+        """Start the time limit afresh, so that a slow prediction cannot fail the gold's checks."""
+
+
+class Holder(Protocol):
+    """The worker that has a connection."""
+
+    ran_short: bool
+    """Whether the present job has lacked disk or memory that all tasks share."""
+
+    @property
+    def watchdog(self) -> Watchdog: ...
+
+    def connect(self, copy: Copy) -> Session: ...
+
+    def kill(self, copy: Copy) -> None: ...
+
+    def seconds_left(self) -> float: ...
+
+    def overgrowth(self) -> Overgrowth | None:
+        """If that is why a connection was just lost."""
+
+
+class Connection:
+    """A call past its deadline raises `SqlError` of kind `timeout`.
+
+    If the session had to be killed for that, or was lost, the next call opens a new one on the
+    same copy: committed data is still there, temporary objects and settings are not.
+    """
+
+    def __init__(self, copy: Copy, holder: Holder) -> None:
+        self.copy = copy
+        self.sessions_lost = 0
+        self.mishaps = 0
+        """Calls that failed, and might not have at another time."""
+        self._used_a_cursor = False
+        self._holder = holder
+        self._session: Session | None = holder.connect(copy)
+
+    def run(
+        self,
+        sql: str,
+        fetch: Fetch,
+        mode: Mode,
+        timeout_s: float,
+        parameters: Parameters | None = None,
+    ) -> Result:
+        _check_sendable(sql)
+        self._used_a_cursor |= mode is Mode.CURSOR
+        return self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
+
+    def plan(
+        self, sql: str, timeout_s: float, *, analyze: bool = False, default_settings: bool = False
+    ) -> Plan:
+        _check_sendable(sql)
+        return self._call(
+            lambda session: session.plan(sql, analyze=analyze, default_settings=default_settings),
+            timeout_s,
+        )
+
+    def end_transaction(self, timeout_s: float, *, commit: bool) -> None:
+        self._call(lambda session: session.end_transaction(commit=commit), timeout_s)
+
+    def end_cursor_transaction(self, timeout_s: float) -> None:
+        if self._used_a_cursor:
+            self.end_transaction(timeout_s, commit=False)
+            self._used_a_cursor = False
+
+    def in_transaction(self) -> bool:
+        return self._session is not None and self._call(lambda session: session.in_transaction())
+
+    def disconnect(self) -> None:
+        self._lose_session()
+
+    def change_token(self) -> Hashable:
+        """Equal at two moments only if no data, schema or setting changed between them."""
+        if self.copy.access is Access.READER:
+            return None
+        return self._call(lambda session: session.change_token()), self.sessions_lost
+
+    def would_succeed(self, statements: Sequence[str], timeout_s: float) -> bool:
+        """Leaves the copy as it was. False also if that cannot be told."""
+        for sql in statements:
+            _check_sendable(sql)
+        return self._call(lambda session: session.would_succeed(statements), timeout_s)
+
+    def catalog(self) -> Catalog:
+        return self._call(lambda session: session.catalog())
+
+    def changed_tables(self) -> frozenset[str] | None:
+        """Every table whose rows may differ from the template's; None for all of them."""
+        if self.copy.access is Access.READER:
+            return frozenset()
+        if self.sessions_lost:
+            return None
+        return self._call(lambda session: session.changed_tables())
+
+    def read_table(self, table: Table, fetch: Fetch) -> Result:
+        return self._call(lambda session: session.read_table(table, fetch))
+
+    def checksum(self, table: Table) -> str:
+        return self._call(lambda session: session.checksum(table))
+
+    def reusable(self) -> bool:
+        return not self.sessions_lost and self._session is not None and self._session.reusable()
+
+    def close(self) -> Any:
+        """Returns what the engine should know of the copy's use, or None if that is unknown."""
+        usage = None
+        try:
+            if not self.sessions_lost and self.copy.access is Access.PRIVATE:
+                usage = self._call(lambda session: session.usage())
+        except (SqlError, ConnectionLost):
+            usage = None
+        finally:
+            self._drop_session()
+        return usage
+
+    def _call(self, work: Callable[[Session], T], timeout_s: float = float("inf")) -> T:
+        try:
+            return self._call_in_time(work, timeout_s)
+        except ConnectionLost:
+            self.mishaps += 1
+            if (overgrowth := self._holder.overgrowth()) is None:
+                raise
+            self._holder.ran_short |= overgrowth is Overgrowth.DISK_NEARLY_FULL
+            raise SqlError("limit", "it added more to its copy than a task may") from None
+        except SqlError as error:
+            is_shortage = dialects.get(self.copy.template.dialect).is_shortage(error)
+            self._holder.ran_short |= is_shortage
+            self.mishaps += is_shortage or error.kind in ("timeout", "limit")
+            raise
+
+    def _call_in_time(self, work: Callable[[Session], T], timeout_s: float) -> T:
+        holder = self._holder
+        left = holder.seconds_left()
+        if left <= 0:
+            raise SqlError("timeout", "the task has used up its time limit")
+        session = self._session = self._session or holder.connect(self.copy)
+        seconds = min(timeout_s, left)
+        measures = (session.cancel, lambda: holder.kill(self.copy), session.abandon)
+        started = time.monotonic()
+        holder.watchdog.arm(seconds, measures)
+        try:
+            try:
+                outcome = work(session)
+            finally:
+                measures_taken = holder.watchdog.disarm()
+        except MemoryError:
+            self._lose_session()
+            raise SqlError("limit", "its result needs more memory than a worker has") from None
+        except (SqlError, ConnectionLost, NeedsPrivateCopy) as error:
+            if measures_taken > 1 or isinstance(error, ConnectionLost):
+                self._lose_session()
+            if not measures_taken:
+                raise
+        else:
+            if measures_taken > 1:
+                self._lose_session()
+            # An interrupted sleep can report success, so the clock decides.
+            if time.monotonic() - started < seconds:
+                return outcome
+        limit = f"{timeout_s:g} s" if timeout_s <= left else "the rest of the task's time limit"
+        raise SqlError("timeout", f"it ran for more than {limit}")
+
+    def _lose_session(self) -> None:
+        self.sessions_lost += 1
+        self._drop_session()
+
+    def _drop_session(self) -> None:
+        if self._session is not None:
+            self._session.close()
+            self._session = None
+
+
+def _check_sendable(sql: str) -> None:
+    if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
+        raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")

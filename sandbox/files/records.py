@@ -1,0 +1,105 @@
+"""A file as a stream of records, whatever it was saved as."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from sandbox.files.json_stream import json_values
+from sandbox.files.record import BadFile, Record
+from sandbox.files.tables import csv_records, parquet_records
+
+_PARQUET = b"PAR1"
+_UNREADABLE = {
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as CSV",
+    b"\x1f\x8b": "compressed; unpack it first",
+    b"SQLi": "a SQLite database, which belongs under --data",
+}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file or folder, and its name as the user knows it."""
+
+    path: Path
+    name: str
+
+    @classmethod
+    def at(cls, path: Path) -> "InputFile":
+        return cls(path, str(path))
+
+
+def records(source: InputFile) -> Iterator[Record]:
+    for place, value in values(source):
+        if isinstance(value, Record):
+            yield value
+        elif isinstance(value, dict):
+            yield Record(place, value)
+        else:
+            raise BadFile(f"{place}: expected a JSON object, found {json.dumps(value):.60}")
+
+
+def values(source: InputFile) -> Iterator[tuple[str, Any]]:
+    """Each entry with its place: a record of a table, or any value of a JSON file."""
+    try:
+        head = _head(source)
+        if head == _PARQUET:
+            yield from ((row.place, row) for row in parquet_records(source.path, source.name))
+            return
+        with source.path.open(encoding=json.detect_encoding(head)) as text:
+            if _holds_json(text):
+                yield from json_values(text, source.name)
+            else:
+                read = _gold_lines if _suffix(source) in (".sql", ".txt") else csv_records
+                yield from ((row.place, row) for row in read(text, source.name))
+    except OSError as error:
+        raise BadFile(f"{source.name}: {error.strerror or error}") from None
+    except UnicodeError:
+        raise _not_unicode(source) from None
+
+
+def whole_text(source: InputFile) -> str:
+    try:
+        return source.path.read_text(encoding=json.detect_encoding(_head(source)))
+    except OSError as error:
+        raise BadFile(f"{source.name}: {error.strerror or error}") from None
+    except UnicodeError:
+        raise _not_unicode(source) from None
+
+
+def _suffix(source: InputFile) -> str:
+    return Path(source.name).suffix.lower()
+
+
+def _head(source: InputFile) -> bytes:
+    if source.path.exists() and not source.path.is_file():
+        raise BadFile(f"{source.name}: is a folder or a pipe, and a file is needed")
+    with source.path.open("rb") as file:
+        head = file.read(4)
+    for signature, what in _UNREADABLE.items():
+        if head.startswith(signature):
+            raise BadFile(f"{source.name}: the file is {what}")
+    return head
+
+
+def _holds_json(text: TextIO) -> bool:
+    while (character := text.read(1)).isspace():
+        pass
+    text.seek(0)
+    return character in ("[", "{")
+
+
+def _gold_lines(text: TextIO, name: str) -> Iterator[Record]:
+    for number, line in enumerate(text, 1):
+        if line.strip():
+            sql, tab, db_id = line.strip().rpartition("\t")
+            if not tab or " " in db_id.strip():
+                raise BadFile(f"{name}, line {number}: expected SQL, a tab and a db_id")
+            yield Record(f"{name}, line {number}", {"SQL": sql, "db_id": db_id.strip()})
+
+
+def _not_unicode(source: InputFile) -> BadFile:
+    with source.path.open(encoding=json.detect_encoding(_head(source)), errors="replace") as text:
+        number = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
+    return BadFile(f"{source.name}, line {number}: the text is not UTF-8; save the file as UTF-8")

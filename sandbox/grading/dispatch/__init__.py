@@ -1,5 +1,0 @@
-"""The front process's half of grading: the queue, the workers and second tries."""
-
-from sandbox.grading.dispatch.grader import Grader
-
-__all__ = ["Grader"]

@@ -1,0 +1,41 @@
+"""How many copies an engine has, and how much disk they take, against their budgets."""
+
+import math
+import shutil
+from collections import Counter
+
+from dialects.base import Access
+from sandbox.pool.leases import BuiltTemplate, Lease
+from sandbox.runtimes.base import RuntimeHost
+
+
+class CopyBudget:
+    """A new copy counts with the size that the first of its kind had."""
+
+    def __init__(self, host: RuntimeHost) -> None:
+        self.copies = 0
+        self.added: dict[Lease, int] = {}
+        """The bytes by which each has grown."""
+        self._kinds: Counter[tuple[BuiltTemplate, Access]] = Counter()
+        self._most_copies = host.settings.max_copies
+        self._most_bytes = host.settings.max_copies_bytes or _default_bytes(host)
+
+    def count(self, built: BuiltTemplate, access: Access, change: int) -> None:
+        built.copies += change
+        self.copies += change
+        self._kinds[built, access] += change
+        if not self._kinds[built, access]:
+            del self._kinds[built, access]
+
+    def fits(self, built: BuiltTemplate, access: Access, more: int = 1) -> bool:
+        """One copy always does, if no other takes any disk."""
+        if self.copies + more > self._most_copies:
+            return False
+        wanted = more * built.copy_bytes.get(access, 0)
+        taken = sum(n * each.copy_bytes.get(kind, 0) for (each, kind), n in self._kinds.items())
+        taken += sum(self.added.values())
+        return not wanted or taken + wanted <= self._most_bytes or (more == 1 and not taken)
+
+
+def _default_bytes(host: RuntimeHost) -> float:
+    return math.inf if host.runtime == "external" else shutil.disk_usage(host.folder).free / 2

@@ -1,0 +1,75 @@
+"""The front process's books: which copies a template has, and who holds them."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from dialects.base import Access, Copy, Engine, Template
+from sandbox.pool.growth import Overgrowth
+from sandbox.pool.records import BuildRecord
+from sandbox.runtimes.base import RuntimeHost
+from sandbox.sources import DatabaseSource
+
+if TYPE_CHECKING:
+    from sandbox.pool.engine_pool import EnginePool
+
+
+@dataclass(eq=False)
+class BuiltTemplate:
+    """One built template, and its copies that nobody holds."""
+
+    engine_pool: "EnginePool"
+    template: Template
+    source: DatabaseSource
+    record: BuildRecord
+    offers_reader: bool
+    spares: list[Copy] = field(default_factory=list)
+    coming: int = 0
+    """Spares that are being cloned or recycled."""
+    waiting: int = 0
+    """Borrowers who count on one of those."""
+    copies: int = 0
+    copy_bytes: dict[Access, int] = field(default_factory=dict)
+    """The disk that a new copy takes, once one has been measured."""
+    users: int = 0
+    """Tasks that are queued or running. The template stays until they have ended."""
+    retired: bool = False
+    is_snapshot: bool = False
+    last_used: float = field(default_factory=time.monotonic)
+
+
+@dataclass(eq=False)
+class Borrower:
+    """A worker. It keeps readers and prepared copies between tasks, until they are recalled."""
+
+    pinned: bool = False
+    """A sandbox's, whose copy is never recalled."""
+    leases: dict[str, "Lease"] = field(default_factory=dict)
+    overgrowth: Overgrowth | None = None
+    """Why its statement was just ended."""
+    working_on: tuple[BuiltTemplate, ...] = ()
+    recalled: list[str] = field(default_factory=list)
+    """Copies that have been dropped, which it must hear of before it borrows or works again."""
+
+    def take_recalled(self) -> list[str]:
+        recalled, self.recalled = self.recalled, []
+        return recalled
+
+
+@dataclass(eq=False)
+class Lease:
+    built: BuiltTemplate
+    copy: Copy
+    borrower: Borrower
+    engine: Engine
+    generation: int
+    throwaway: RuntimeHost | None = None
+    first_size: int | None = None
+    """When it was first measured, a moment after it was lent."""
+    wanted_back: bool = False
+    """A reader that is in another copy's way."""
+    family: Hashable | None = None
+    """The jobs whose set-up has run on it."""
+    shared_setup_s: float = 0
+    """What that, and their gold, took."""

@@ -1,0 +1,111 @@
+"""A sandbox's jobs. One that holds a copy has a worker to itself, which keeps the connection."""
+
+from dataclasses import dataclass, field
+
+from dialects.base import Access, Mode
+from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
+from sandbox.copies.connection import Connection
+from sandbox.grading.attempt import Attempt, ScriptFailed
+from sandbox.grading.task import ExecuteRequest, PlanRequest, Request
+from sandbox.grading.verdict import Error
+from sandbox.workers.execution import (
+    Execution,
+    Plans,
+    outcome_of,
+    plan_statements,
+    run_statements,
+)
+
+SESSION = ("temporary_objects", "settings")
+
+_held: list[Connection] = []
+
+
+@dataclass
+class SandboxExecution(Execution):
+    in_transaction: bool = False
+    lost: list[str] = field(default_factory=list)
+    """What a timeout or a lost connection cost: `transaction`, `temporary_objects`, `settings`."""
+
+
+def try_reading(
+    request: ExecuteRequest | PlanRequest, attempt: Attempt
+) -> Execution | Plans | None:
+    """None if the SQL needs a copy of the sandbox's own."""
+    if not all(map(attempt.dialect.looks_harmless, attempt.units(request.sql, Mode.STATEMENT))):
+        return None
+    try:
+        with attempt.lender.borrow(Access.READER) as connection:
+            before = connection.change_token()
+            answer = _answer(request, attempt, connection, finish=False)
+            return answer if connection.change_token() == before else None
+    except NeedsPrivateCopy:
+        return None
+
+
+def hold(request: Request, attempt: Attempt) -> Error | None:
+    let_go(request, attempt)
+    _held.append(attempt.lender.keep(Access.SUPERUSER if request.privileged else Access.PRIVATE))
+    try:
+        attempt.set_up(_held[0])
+    except ScriptFailed as failure:
+        return failure.error
+    return None
+
+
+def let_go(request: Request, attempt: Attempt) -> None:
+    if _held:
+        attempt.lender.give_back(_held.pop())
+
+
+def run(request: ExecuteRequest | PlanRequest, attempt: Attempt) -> Execution | Plans:
+    [connection] = _held
+    losses, was_open = connection.sessions_lost, _in_transaction(connection)
+    answer = _answer(request, attempt, connection, finish=was_open)
+    if answer.status == "timeout":  # PostgreSQL would refuse all else until this is done.
+        was_open = was_open or _in_transaction(connection)
+        try:
+            connection.end_transaction(request.timeout_s, commit=False)
+        except (SqlError, ConnectionLost):
+            connection.disconnect()
+    if isinstance(answer, SandboxExecution):
+        disconnected = connection.sessions_lost > losses
+        if was_open and (disconnected or answer.status == "timeout"):
+            answer.lost.append("transaction")
+        answer.lost += SESSION if disconnected else ()
+        answer.in_transaction = _in_transaction(connection)
+    return answer
+
+
+def is_in_transaction(request: Request, attempt: Attempt) -> bool:
+    return _in_transaction(_held[0])
+
+
+def disconnect(request: Request, attempt: Attempt) -> None:
+    _held[0].disconnect()
+
+
+def _answer(
+    request: ExecuteRequest | PlanRequest, attempt: Attempt, connection: Connection, *, finish: bool
+) -> Execution | Plans:
+    statements = attempt.units(request.sql, Mode.STATEMENT)
+    answer: Execution | Plans
+    if isinstance(request, ExecuteRequest):
+        # Stopping a statement would undo the transaction around it.
+        finish = finish or len(statements) > 1
+        ran = run_statements(attempt, connection, statements, request.max_rows, finish_last=finish)
+        answer = SandboxExecution(**vars(ran))
+    else:
+        try:
+            answer = plan_statements(attempt, connection, statements, analyze=request.analyze)
+        except ScriptFailed as failure:
+            answer = Plans(status=outcome_of(failure.error), error=failure.error)
+    answer.id, answer.warnings = request.id, attempt.warnings
+    return answer
+
+
+def _in_transaction(connection: Connection) -> bool:
+    try:
+        return connection.in_transaction()
+    except (SqlError, ConnectionLost):
+        return False

@@ -1,0 +1,111 @@
+"""The open sandboxes. Used from the event loop alone."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from sandbox.grading.memory import Memory
+from sandbox.grading.task import InvalidTask
+from sandbox.pool.errors import Overloaded
+from sandbox.sandboxes.sandbox import NoSuchSandbox, Sandbox, SandboxRequest
+from sandbox.workers import Grader
+from sandbox.workers.limits import check_limits
+from sandbox.workers.process import Worker
+
+T = TypeVar("T")
+
+_ENDINGS_REMEMBERED = 10_000
+_IDLE_WORKERS = 2
+
+
+class Sandboxes:
+    def __init__(self, grader: Grader) -> None:
+        self._grader = grader
+        self._settings = grader.settings
+        self._open: dict[str, tuple[Sandbox, asyncio.TimerHandle]] = {}
+        self._endings: Memory[str] = Memory()
+        self._chores: set[asyncio.Future[None]] = set()
+        self._idle: list[Worker] = []
+        self.held = 0
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    async def open(self, request: SandboxRequest) -> Sandbox:
+        check_limits(request, self._settings)
+        built = await self._grader.pool.template(request.dialect, request.db_id)
+        if request.privileged and (why := built.engine_pool.host.why_no_throwaway()):
+            raise InvalidTask(why)
+        if len(self._open) >= self._settings.max_sandboxes:
+            raise Overloaded(f"{len(self._open):,} sandboxes are open; delete some.")
+        sandbox = Sandbox(secrets.token_hex(12), request, built, self._grader, self)
+        timer = asyncio.get_running_loop().call_later(
+            request.ttl_s, self.end, sandbox.id, "has expired"
+        )
+        self._open[sandbox.id] = sandbox, timer
+        try:
+            await self.use(sandbox.id, Sandbox.set_up)
+        except BaseException:
+            self.end(sandbox.id, "could not be set up")
+            raise
+        return sandbox
+
+    def get(self, sandbox_id: str) -> Sandbox:
+        if sandbox_id not in self._open:
+            why = self._endings.get(sandbox_id) or "does not exist, or has expired"
+            raise NoSuchSandbox(f"The sandbox {sandbox_id:.60} {why}. Open a new one.")
+        return self._open[sandbox_id][0]
+
+    async def use(self, sandbox_id: str, call: Callable[[Sandbox], Awaitable[T]]) -> T:
+        """A call goes on if its caller leaves, so that the sandbox is never half changed."""
+
+        async def in_turn() -> T:
+            async with self.get(sandbox_id).turn:
+                return await call(self.get(sandbox_id))
+
+        with self._grader.admitting():
+            task = asyncio.ensure_future(in_turn())
+            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+            return await asyncio.shield(task)
+
+    def end(self, sandbox_id: str, why: str) -> asyncio.Future[None] | None:
+        if sandbox_id not in self._open:
+            return None
+        sandbox, timer = self._open.pop(sandbox_id)
+        timer.cancel()
+        self._endings.put(sandbox_id, why, _ENDINGS_REMEMBERED)
+        return self._in_background(sandbox.close())
+
+    async def delete(self, sandbox_id: str) -> None:
+        if closing := self.end(self.get(sandbox_id).id, "was deleted"):
+            await asyncio.shield(closing)
+
+    def take_worker(self) -> Worker:
+        if self.held >= self._settings.max_held_sandboxes:
+            raise Overloaded(f"{self.held} sandboxes hold a copy of their own; delete some.")
+        self.held += 1
+        self._idle = [worker for worker in self._idle if worker.alive]
+        worker = self._idle.pop() if self._idle else self._grader.scheduler.new_worker()
+        worker.borrower.pinned = True
+        return worker
+
+    def return_worker(self, worker: Worker) -> None:
+        self.held -= 1
+        if worker.alive and not worker.borrower.leases and len(self._idle) < _IDLE_WORKERS:
+            self._idle.append(worker)
+        else:
+            self._in_background(worker.close())
+
+    async def aclose(self) -> None:
+        for sandbox_id in list(self._open):
+            self.end(sandbox_id, "ended with the service")
+        while self._chores:
+            await asyncio.wait(self._chores)
+        await asyncio.gather(*(worker.close() for worker in self._idle))
+
+    def _in_background(self, chore: Awaitable[None]) -> asyncio.Future[None]:
+        task = asyncio.ensure_future(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.remove)
+        return task

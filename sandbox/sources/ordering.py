@@ -1,0 +1,108 @@
+"""The order in which a folder's scripts and tables must load."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from dialects.scanning import Syntax
+from sandbox.sources.formats import TABLES, Format
+from sandbox.sources.outline import Outline, outline_of
+from sandbox.sources.parts import Part
+from sandbox.sources.text import read_lines
+
+_NUMBERED = re.compile(r"[Vv]?\d")
+_TEARDOWN = re.compile(r"(?<![a-z])(?:drop|delete|uninstall|teardown)(?![a-z])", re.I)
+
+_Graph = dict[Part, set[Part]]
+
+
+class Step(NamedTuple):
+    part: Part
+    postponed: frozenset[int] = frozenset()
+    """Lines that add foreign keys, to be run once everything else has loaded."""
+
+
+def in_order(parts: Sequence[Part], syntax: Syntax) -> list[Step]:
+    parts = sorted(parts, key=_natural)
+    names = [PurePosixPath(part.name).name for part in parts]
+    has_tables = any(part.format in TABLES for part in parts)
+    if len(parts) == 1 or (all(map(_NUMBERED.match, names)) and not has_tables):
+        return [Step(part) for part in parts]
+    outlines = {part: _outline(part, syntax) for part in parts}
+    outlines = {p: o for p, o in outlines.items() if not _is_housekeeping(p, o)} or outlines
+    # Rows from CSV files come in no useful order, even within a table.
+    postpone = has_tables or _has_cycle(_needs(outlines, postpone=False))
+    waiting = sorted(outlines, key=lambda part: _stage(outlines[part]))
+    needs = _needs(outlines, postpone=postpone)
+    steps, done = [], set[Part]()
+    while waiting:
+        part = next((part for part in waiting if needs[part] <= done), waiting[0])
+        waiting.remove(part)
+        done.add(part)
+        references = outlines[part].references if postpone else ()
+        steps.append(Step(part, frozenset(n for each in references for n in each.lines or ())))
+    return steps
+
+
+def _natural(part: Part) -> list[str]:
+    return [p.zfill(30) if p.isdigit() else p for p in re.split(r"(\d+)", part.name.lower())]
+
+
+def _outline(part: Part, syntax: Syntax) -> Outline:
+    if part.format is Format.SCRIPT:
+        return outline_of(read_lines(part.name, part.path, script=True), syntax)
+    return Outline(fills={part.stem.lower()})
+
+
+def _is_housekeeping(part: Part, outline: Outline) -> bool:
+    """An installer that only calls the other scripts, or a script that undoes them."""
+    if outline.fills or outline.creates or outline.references:
+        return False
+    return outline.includes_others or bool(_TEARDOWN.search(part.stem))
+
+
+def _stage(outline: Outline) -> int:
+    """Types, tables, rows, and last what would slow the rows down or fire on them."""
+    if outline.created("table"):
+        return 1
+    if outline.created("trigger", "procedure", "function", "view"):
+        return 3
+    if outline.fills:
+        return 2
+    return 0 if outline.creates else 3
+
+
+def _needs(outlines: Mapping[Part, Outline], *, postpone: bool) -> _Graph:
+    creators: dict[str, Part] = {}
+    definers: dict[str, Part] = {}
+    fillers, parents = defaultdict[str, set[Part]](set), defaultdict[str, set[str]](set)
+    graph: _Graph = {}
+    binding = {
+        part: [each for each in outline.references if not (postpone and each.lines)]
+        for part, outline in outlines.items()
+    }
+    for part, outline in reversed(list(outlines.items())):
+        creators |= dict.fromkeys(outline.created("table", "view"), part)
+        definers |= dict.fromkeys(outline.created("type", "domain", "function"), part)
+        for table in outline.fills:
+            fillers[table].add(part)
+        for reference in binding[part]:
+            parents[reference.table].add(reference.parent)
+    for part, outline in outlines.items():
+        tables = outline.uses | outline.fills | {each.parent for each in binding[part]}
+        needed = {creators[table] for table in tables if table in creators}
+        needed |= {definers[word] for word in outline.words & definers.keys()}
+        needed |= {f for table in outline.fills for p in parents[table] for f in fillers[p]}
+        graph[part] = needed - {part}
+    return graph
+
+
+def _has_cycle(graph: _Graph) -> bool:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError:
+        return True
+    return False

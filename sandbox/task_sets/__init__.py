@@ -1,0 +1,1 @@
+"""Joins task files, solutions and answers."""

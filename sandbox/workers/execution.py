@@ -1,0 +1,217 @@
+"""Running SQL for its own sake: results, plans and schemas."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from dialects.base import Dialect, Mode
+from dialects.errors import SqlError
+from dialects.results import Fetch, ForeignKey, Plan, Result, Table
+from dialects.values import json_rows
+from sandbox.copies.connection import Connection
+from sandbox.grading.attempt import Attempt, ScriptFailed
+from sandbox.grading.stage import template_facts
+from sandbox.grading.task import ExecuteRequest, PlanRequest, Request
+from sandbox.grading.verdict import Error
+
+Outcome = Literal["ok", "error", "timeout"]
+
+_NO_SQL = SqlError("no_sql", "there is no SQL in it")
+_SAMPLE_BYTES = 2**16
+
+
+@dataclass
+class ResultColumn:
+    name: str
+    type: str
+
+
+@dataclass
+class StatementReport:
+    row_count: int | None
+    elapsed_ms: float
+
+
+@dataclass
+class Execution:
+    """`columns` and `rows` are the last result set."""
+
+    id: str | int | float | None = None
+    status: Outcome = "ok"
+    columns: list[ResultColumn] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    truncated: bool = False
+    statements: list[StatementReport] = field(default_factory=list)
+    error: Error | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def fail(self, error: Error) -> None:
+        self.status, self.error = outcome_of(error), error
+
+
+@dataclass
+class Plans:
+    """`total_cost` is null where the engine gives no costs, or nothing was planned."""
+
+    id: str | int | float | None = None
+    status: Outcome = "ok"
+    total_cost: float | None = None
+    plans: list[Plan] = field(default_factory=list)
+    error: Error | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class SchemaColumn:
+    name: str
+    type: str
+    nullable: bool
+    description: str | None = None
+
+
+@dataclass
+class SchemaTable:
+    name: str
+    reference: str
+    """How to name it in SQL."""
+    ddl: str
+    columns: list[SchemaColumn]
+    primary_key: tuple[str, ...]
+    foreign_keys: tuple[ForeignKey, ...]
+    sample_rows: list[list[Any]]
+    row_count: int | None = None
+
+
+@dataclass
+class SchemaObject:
+    kind: str
+    name: str
+    definition: str
+
+
+@dataclass
+class Schema:
+    dialect: str
+    db_id: str
+    tables: list[SchemaTable]
+    objects: list[SchemaObject]
+    """Views, indexes, constraints, triggers and routines."""
+
+
+class SchemaRequest(Request):
+    sample_rows: int = 3
+
+
+def execute(request: ExecuteRequest, attempt: Attempt) -> Execution:
+    statements = attempt.units(request.sql, Mode.STATEMENT)
+
+    def work(connection: Connection) -> Execution:
+        attempt.set_up(connection)
+        execution = run_statements(attempt, connection, statements, request.max_rows)
+        attempt.clean_up(connection)
+        return execution
+
+    try:
+        expected = [*request.preprocess_sql, *statements, *request.clean_up_sql]
+        execution = attempt.on_a_copy(work, expected=expected)
+    except ScriptFailed as failure:
+        execution = Execution()
+        execution.fail(failure.error)
+    execution.id, execution.warnings = request.id, attempt.warnings
+    return execution
+
+
+def run_statements(
+    attempt: Attempt,
+    connection: Connection,
+    statements: list[str],
+    max_rows: int,
+    *,
+    finish_last: bool = False,
+) -> Execution:
+    """Stops at the first error. The last statement is stopped too, once it has given enough."""
+    execution, last = Execution(), Result()
+    try:
+        if not statements:
+            raise ScriptFailed.of("sql", None, _NO_SQL)
+        for index, sql in enumerate(statements):
+            finish = (
+                finish_last or index < len(statements) - 1 or bool(attempt.request.clean_up_sql)
+            )
+            fetch = Fetch(max_rows, attempt.settings.max_result_bytes, finish)
+            started = time.perf_counter()
+            with attempt.running("sql", index):
+                result = connection.run(sql, fetch, Mode.STATEMENT, attempt.request.timeout_s)
+            elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
+            execution.statements.append(StatementReport(result.row_count, elapsed_ms))
+            last = last if result.columns is None else result
+    except ScriptFailed as failure:
+        execution.fail(failure.error)
+    else:
+        execution.columns = [ResultColumn(*column) for column in last.columns or ()]
+        execution.rows = json_rows(last.rows, attempt.dialect.float_names)
+        execution.truncated = last.truncated
+    return execution
+
+
+def plan(request: PlanRequest, attempt: Attempt) -> Plans:
+    statements = attempt.units(request.sql, Mode.STATEMENT)
+
+    def work(connection: Connection) -> Plans:
+        attempt.set_up(connection)
+        plans = plan_statements(attempt, connection, statements, analyze=request.analyze)
+        attempt.clean_up(connection)
+        return plans
+
+    try:
+        expected = [*request.preprocess_sql, *statements, *request.clean_up_sql]
+        plans = attempt.on_a_copy(work, expected=expected)
+    except ScriptFailed as failure:
+        plans = Plans(status=outcome_of(failure.error), error=failure.error)
+    plans.id, plans.warnings = request.id, attempt.warnings
+    return plans
+
+
+def plan_statements(
+    attempt: Attempt, connection: Connection, statements: list[str], *, analyze: bool
+) -> Plans:
+    """What has no plan by nature runs, so that a new index counts for the query after it."""
+    if not statements:
+        raise ScriptFailed.of("sql", None, _NO_SQL)
+    found = []
+    timeout_s = attempt.request.timeout_s
+    for index, sql in enumerate(statements):
+        with attempt.running("sql", index):
+            if attempt.dialect.can_plan(sql):
+                found.append(connection.plan(sql, timeout_s, analyze=analyze))
+            else:
+                connection.run(sql, attempt.no_rows, Mode.STATEMENT, timeout_s)
+    costs = [each.cost for each in found if each.cost is not None]
+    return Plans(total_cost=sum(costs) if costs else None, plans=found)
+
+
+def read_schema(request: SchemaRequest, attempt: Attempt) -> Schema:
+    catalog = template_facts(attempt)[0]
+    fetch = Fetch(request.sample_rows, _SAMPLE_BYTES)
+
+    def sample(connection: Connection) -> list[SchemaTable]:
+        return [
+            _describe(table, connection.read_table(table, fetch), attempt.dialect)
+            for table in catalog.tables
+        ]
+
+    objects = [SchemaObject(*other) for other in sorted(catalog.others)]
+    return Schema(request.dialect, request.db_id, attempt.on_a_copy(sample, expected=()), objects)
+
+
+def _describe(table: Table, sample: Result, dialect: Dialect) -> SchemaTable:
+    columns = [SchemaColumn(each.name, each.type, each.nullable) for each in table.columns]
+    rows = json_rows(sample.rows, dialect.float_names)
+    reference = table.reference.removeprefix("ONLY ")
+    return SchemaTable(
+        table.name, reference, table.ddl, columns, table.primary_key, table.foreign_keys, rows
+    )
+
+
+def outcome_of(error: Error) -> Outcome:
+    return "timeout" if error.kind == "timeout" else "error"

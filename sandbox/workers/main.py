@@ -1,0 +1,153 @@
+"""A worker process: it runs one job at a time, and may be killed at any moment."""
+
+import contextlib
+import gc
+import os
+import pickle
+import resource
+import signal
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Any, cast
+
+from dialects.base import Access, Copy, Template
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
+from sandbox.confine.channel import Channel
+from sandbox.copies.lender import Clock, Holdings, TemplateLender
+from sandbox.grading import grade  # noqa: F401 (loaded before the first task waits for it)
+from sandbox.grading.attempt import Attempt
+from sandbox.grading.task import InvalidTask
+from sandbox.pool.errors import Overloaded
+from sandbox.pool.growth import Overgrowth
+from sandbox.settings import MIB, Settings
+from sandbox.workers.messages import Job, Message, SandboxFault
+
+_OBJECTS_A_COLLECTION = 50_000
+_PASSED_ON = (ConnectionLost, EngineUnavailable, InvalidTask, LoadError, Overloaded, SandboxFault)
+
+
+class _Front:
+    """A `lending.Counter`, and the way to a job's `Colleagues`."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.has_family = False
+        self._channel = channel
+        self._sending = threading.Lock()  # the watchdog's thread sends too
+
+    def say(self, kind: Message, *content: Any) -> None:
+        message = pickle.dumps((kind.value, *content), pickle.HIGHEST_PROTOCOL)
+        with self._sending:
+            self._channel.send(message)
+
+    def listen(self) -> Any:
+        return pickle.loads(self._channel.receive())
+
+    def borrow(self, template: Template, access: Access) -> tuple[Copy, list[str]]:
+        self.say(Message.BORROW, template, access)
+        copy, recalled = self.listen()
+        if isinstance(copy, Exception):
+            raise copy
+        return copy, recalled
+
+    def give_back(self, copy: Copy, usage: Any) -> None:
+        self.say(Message.GIVE_BACK, copy.name, usage)
+
+    def kill(self, copy: Copy) -> None:
+        self.say(Message.KILL, copy.name)
+
+    def overgrowth(self) -> Overgrowth | None:
+        self.say(Message.WHY_LOST)
+        return cast(Overgrowth | None, self.listen())
+
+    def recall(self, key: bytes) -> bytes | None:
+        self.say(Message.RECALL, key)
+        return cast(bytes | None, self.listen())
+
+    def share(self, key: bytes, result: bytes) -> None:
+        self.say(Message.SHARE, key, result)
+
+    @contextlib.contextmanager
+    def groundwork(self) -> Iterator[None]:
+        self._tell_family(Message.SHARED_SETUP, True)
+        try:
+            yield
+        finally:
+            self._tell_family(Message.SHARED_SETUP, False)
+
+    def offer(self, copy_name: str) -> None:
+        self._tell_family(Message.OFFER, copy_name)
+
+    def _tell_family(self, kind: Message, content: Any) -> None:
+        if self.has_family:
+            self.say(kind, content)
+
+
+def main(descriptor: int) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # The front process drains, and then ends us.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    front = _Front(Channel(socket.socket(fileno=descriptor)))
+    with contextlib.suppress(EOFError):
+        settings: Settings = front.listen()
+        _limit_memory(settings)
+        holdings = Holdings(front, settings)
+        _collect_rarely()
+        front.say(Message.READY)
+        while True:
+            job, recalled = front.listen()
+            holdings.forget(recalled)
+            front.say(*_run(Job(*job), front, holdings, settings))
+
+
+def _run(job: Job, front: _Front, holdings: Holdings, settings: Settings) -> tuple[Message, Any]:
+    front.has_family, holdings.ran_short = job.family is not None, False
+    clock = holdings.clock = Clock(settings.max_task_s, job.give_up_after_s)
+    lender, *gold = [TemplateLender(holdings, *template) for template in job.templates]
+    if job.last:  # A copy that died while it was idle must not be blamed on this task.
+        for template, _ in job.templates:
+            holdings.drop_reader(template)
+            holdings.drop_prepared(template)
+    attempt = Attempt(job.request, lender, front, settings, job.last, gold[0] if gold else None)
+    try:
+        outcome = job.function(job.request, attempt)
+    except _PASSED_ON as error:
+        no_room = isinstance(error, EngineUnavailable) and lender.dialect.is_shortage(error)
+        return (
+            Message.RAN_SHORT if no_room and not job.last else Message.FAILED,
+            error.with_traceback(None),
+        )
+    except Exception as error:
+        if clock.past_leash():
+            return Message.TOO_SLOW, None
+        traceback.print_exc()
+        return Message.FAILED, SandboxFault(f"The grader failed: {error!r:.300}")
+    if clock.past_leash():
+        return Message.TOO_SLOW, None
+    if holdings.ran_short and not job.last:
+        return Message.RAN_SHORT, None
+    return Message.BLAMED if attempt.losses else Message.DONE, outcome
+
+
+def _limit_memory(settings: Settings) -> None:
+    """A driver reads many rows before we can count them, and each may be a gigabyte."""
+    inherited_by = [each.memory_mb * MIB for each in settings.engines.values()]
+    limit = max(12 * settings.max_result_bytes, settings.max_test_bytes, *inherited_by) + 1024 * MIB
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1])
+        )
+
+
+def _collect_rarely() -> None:
+    """Each row is a tuple, so the usual threshold has a large result walked again and again."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

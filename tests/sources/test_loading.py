@@ -1,0 +1,232 @@
+import gzip
+import io
+import sqlite3
+import subprocess
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import date
+from decimal import Decimal
+from itertools import count
+
+import duckdb
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+import dialects
+from sandbox.runtimes.local_programs import find_installation
+from sandbox.sources import SourceIndex
+from tests.support.service import Service, Shop, wait_until
+
+SCRIPT = "CREATE TABLE t (word VARCHAR(9));\n\nINSERT INTO t VALUES ('é;');\n"
+NUMBERS = count()
+
+
+def zipped(**files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name.replace("__", "."), text)
+    return content.getvalue()
+
+
+@pytest.fixture
+def upload(service, dialect):
+    db_id = f"up{next(NUMBERS)}"
+    path = f"/v1/templates/{dialect}/{db_id}"
+
+    def upload(content, expect=200, **query):
+        response = service.http.put(path, content=content, params=query)
+        assert response.status_code == expect, response.text
+        return response.json()
+
+    upload.shop, upload.path = Shop(service, dialect, db_id), path
+    yield upload
+    service.http.delete(path)
+
+
+def test_a_script_as_people_save_it(upload):
+    forms = [
+        SCRIPT.encode("utf-8-sig"),
+        SCRIPT.replace("\n", "\r\n").encode("utf-16"),
+        gzip.compress(SCRIPT.encode()),
+        zipped(dump__sql=SCRIPT),
+    ]
+    for content in forms:
+        assert upload(content)["row_counts"] == {"t": 1}
+        assert upload.shop.rows("SELECT word FROM t") == [["é;"]]
+
+
+def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
+    upload(SCRIPT)
+    assert "line 4" in upload(SCRIPT + "INSERT INTO nowhere VALUES (1);", 422)["detail"]
+    for content in (
+        b"",
+        gzip.compress(SCRIPT.encode())[:-9],
+        b"SQLite format 3\0" + b"\1" * 4000,
+        b"\0\1\2" * 99,
+    ):
+        upload(content, 422)
+    assert upload.shop.rows("SELECT word FROM t") == [["é;"]]
+
+
+@pytest.mark.dialects("sqlite", "postgresql")
+def test_a_template_is_replaced_and_deleted_while_tasks_run(upload):
+    upload("CREATE TABLE t (n INT); INSERT INTO t VALUES (0);")
+    with ThreadPoolExecutor(2) as pool:
+        sql = ["SELECT n FROM t", "UPDATE t SET n = n + 1"] * 15
+        verdicts = pool.map(lambda each: upload.shop.compare(each, each)["status"], sql)
+        for n in range(1, 4):
+            upload(f"CREATE TABLE t (n INT); INSERT INTO t VALUES ({n});")
+            assert upload.shop.rows("SELECT n FROM t") == [[n]]
+        assert set(verdicts) == {"passed"}
+    assert upload.shop.service.http.delete(upload.path).status_code == 204
+    upload.shop.post("/v1/execute", 404, sql="SELECT 1")
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_psql_dump_as_it_is_shipped(upload):
+    dump = """\\restrict key
+DROP DATABASE IF EXISTS other; CREATE DATABASE other;
+\\c other
+SET transaction_timeout = 0; SET standard_conforming_strings = off;
+CREATE SCHEMA app AUTHORIZATION nobody_here;
+ALTER DATABASE other SET search_path TO app, public;
+CREATE TABLE app.p (id int PRIMARY KEY); CREATE TABLE app.c (id int REFERENCES app.p, note text);
+ALTER TABLE app.c OWNER TO nobody_here; GRANT ALL ON app.c TO nobody_here;
+ALTER TABLE app.c DISABLE TRIGGER ALL;
+COPY app.c FROM stdin;
+1\ta;'b
+\\.
+ALTER TABLE app.c ENABLE TRIGGER ALL;
+INSERT INTO app.p VALUES (1); INSERT INTO app.c VALUES (1, 'it\\'s;');
+"""
+    upload(dump)
+    assert upload.shop.rows("SELECT note FROM c") == [["a;'b"], ["it's;"]]
+    assert upload.shop.execute("INSERT INTO c VALUES (2)")["error"]["kind"] == "constraint"
+    assert "line 12" in upload(dump.replace("'b\n", "'b\nx\ty\n"), 422)["detail"]
+    assert "cut short" in upload(dump.partition("\\.")[0], 422)["detail"]
+    assert "\\!" in upload("\\! true", 422)["detail"]
+
+
+@pytest.mark.dialects("postgresql")
+def test_pg_dumps_custom_format(upload, home, settings, dialect):
+    program, own = dialects.get(dialect).recipe.program, settings.engine(dialect)
+    tools = find_installation(program, own.bin, "").folder
+    with Service(home) as service:
+        box = Shop(service, dialect).post("/v1/sandboxes", 201, preprocess_sql="DELETE FROM digit")
+        [[name]] = service.post(
+            f"/v1/sandboxes/{box['id']}/execute", sql="SELECT current_database()"
+        )["rows"]
+        [password] = home.glob("engines/postgresql/local/0/servers/*/kept/main/password")
+        socket = (password.parent / "data/postmaster.pid").read_text().splitlines()[4]
+        command = [tools / "pg_dump", "--format=custom", "-h", socket, "-U", "postgres", name]
+        archive = subprocess.check_output(command, env={"PGPASSWORD": password.read_text()})
+    assert upload(archive)["row_counts"] == {"digit": 0, "item": 4, "sale": 3}
+
+
+@pytest.mark.dialects("mysql")
+def test_a_mysqldump_as_it_is_shipped(upload):
+    upload("""SET @@SESSION.SQL_LOG_BIN = 0; SET @@GLOBAL.GTID_PURGED = '';
+CREATE DATABASE /*!32312 IF NOT EXISTS*/ `other` /*!40100 DEFAULT CHARACTER SET latin1 */;
+USE `other`;
+CREATE TABLE other.t (n INT) ENGINE=MyISAM;
+LOCK TABLES `t` WRITE; INSERT INTO `other`.`t` VALUES (1); UNLOCK TABLES;
+/*!50003 SET sql_mode = 'NO_AUTO_CREATE_USER,NO_ENGINE_SUBSTITUTION' */;
+DELIMITER ;;
+/*!50003 CREATE*/ /*!50017 DEFINER=`gone`@`%`*/ /*!50003 TRIGGER twice BEFORE INSERT ON t
+FOR EACH ROW BEGIN SET NEW.n = 2 * NEW.n; END */;;
+DELIMITER ;
+CREATE DEFINER=`gone`@`%` VIEW v AS SELECT `other`.`t`.`n` FROM `other`.`t`;
+""")
+    for _ in range(2):
+        sql = "INSERT INTO t VALUES (2); SELECT SUM(n), @@character_set_database FROM v"
+        assert upload.shop.rows(sql) == [["5", "latin1"]]
+    upload("CREATE TABLE t AS SELECT user FROM mysql.user;", 422)
+
+
+@pytest.mark.dialects("postgresql", "mysql", "duckdb")
+def test_a_sqlite_database_is_copied_with_its_keys_and_odd_values(upload, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "odd.sqlite")) as odd:
+        odd.executescript("""
+            CREATE TABLE Parent (Code TEXT PRIMARY KEY, day DATE, "a b%" INTEGER, price NUMERIC(5, 2));
+            INSERT INTO Parent VALUES ('a', '2024-03-01', 7, 1.5), ('A', NULL, 'seven', 2);
+            CREATE TABLE child (id INTEGER PRIMARY KEY, code REFERENCES parent, at DATE, raw BLOB);
+            INSERT INTO child VALUES (1099511627776, 'a', '2024-02-31', x'00ff');
+            CREATE INDEX by_day ON Parent (day);
+        """)
+    assert upload((tmp_path / "odd.sqlite").read_bytes())["derived"]
+    assert upload.shop.rows("SELECT * FROM Parent ORDER BY price") == [
+        ["a", "2024-03-01", "7", "1.50"],
+        ["A", None, "seven", "2.00"],
+    ]
+    assert upload.shop.rows("SELECT * FROM child") == [[2**40, "a", "2024-02-31", "AP8="]]
+    schema = upload.shop.service.http.get(f"{upload.path}/schema").json()
+    child = next(table for table in schema["tables"] if table["name"] == "child")
+    assert (child["primary_key"], [key["table"].lower() for key in child["foreign_keys"]]) == (
+        ["id"],
+        ["parent"],
+    )
+    assert any("by_day" in each["name"] for each in schema["objects"])
+
+
+def test_csv_and_parquet_become_tables(upload, tmp_path):
+    table = pyarrow.table({"day": [date(2024, 3, 1)], "n": [2**40], "cost": [Decimal("1.25")]})
+    pyarrow.parquet.write_table(table, tmp_path / "p")
+    csv = '\ufeffzip;n;note\r\n007;1;"a;\nb"\r\n\r\n120;;\r\n'
+    counts = upload(zipped(places__csv=csv, facts__parquet=(tmp_path / "p").read_bytes()))[
+        "row_counts"
+    ]
+    assert counts == {"facts": 1, "places": 2}
+    assert upload.shop.rows("SELECT * FROM places ORDER BY zip") == [
+        ["007", 1, "a;\nb"],
+        ["120", None, None],
+    ]
+    assert upload.shop.rows("SELECT day, n FROM facts WHERE cost = 1.25") == [["2024-03-01", 2**40]]
+    upload(zipped(schema__sql="CREATE TABLE t (a INT, b VARCHAR(9));", t__csv="B,A\n1,2\n"))
+    assert upload.shop.rows("SELECT * FROM t") == [[2, "1"]]
+    assert "line 3" in upload("a,b\n1,2\n3\n", 422, filename="t.csv")["detail"]
+
+
+@pytest.mark.dialects("duckdb")
+def test_a_duckdb_file(upload, tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as made:
+        made.execute("CREATE TABLE t AS FROM range(3)")
+    assert upload((tmp_path / "d.duckdb").read_bytes())["row_counts"] == {"t": 3}
+
+
+@pytest.mark.dialects("postgresql")
+def test_table_dumps_load_in_key_order_and_follow_their_files(home, dialect):
+    folder = home / "data/postgre_table_dumps/zoo_template"
+    folder.mkdir(parents=True)
+    (folder / "animal.sql").write_text(
+        "CREATE TABLE animal (pen int);\nALTER TABLE animal ADD FOREIGN KEY (pen) REFERENCES public.pen (id);\n"
+    )
+    (folder / "pen.sql").write_text("CREATE TABLE pen (id int PRIMARY KEY);\n")
+    with Service(home, data=home / "data") as service:
+        zoo = Shop(service, dialect, "zoo")
+        assert zoo.rows("SELECT * FROM pen") == []
+        (folder / "pen.sql").write_text(
+            "CREATE TABLE pen (id int PRIMARY KEY);\nINSERT INTO pen VALUES (1);"
+        )
+        assert wait_until(lambda: zoo.rows("SELECT * FROM pen"), "the edit shows") == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "db_id"),
+    [
+        ("dev_databases/zoo/zoo.sqlite", "sqlite", "zoo"),
+        ("zoo/zoo_template.sqlite", "sqlite", "zoo"),
+        ("mysql_table_dumps/zoo_template_dump.sql", "mysql", "zoo"),
+        ("mssql_table_dumps/zoo_template.bak", "sqlserver", "zoo"),
+        ("oracle_table_dumps/schema.sql", "oracle", "financial"),
+        ("MINIDEV_postgresql/BIRD_dev.sql", "postgresql", "financial"),
+        ("duckdb/zoo/animal.csv", "duckdb", "zoo"),
+    ],
+)
+def test_layouts(tmp_path, file, name, db_id):
+    path = tmp_path / "data" / file
+    path.parent.mkdir(parents=True)
+    path.write_text("SELECT 1;")
+    assert path in SourceIndex([tmp_path / "data"], tmp_path / "uploads").find(name, db_id).files
