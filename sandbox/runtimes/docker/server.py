@@ -157,6 +157,9 @@ class ContainerServer:
         try:
             list(replace(self.tools, user="0").run(["chmod", "0777", str(_SHARED)]))
         except ToolError as error:
+            # A container that ends kills its tools before the daemon reports it as ended.
+            with suppress(*daemon.FAILURES):
+                container.wait(timeout=_STOP_TIMEOUT_S)
             self._check_running(container)
             raise EngineUnavailable(f"Cannot prepare {self._site.image.name}: {error}") from None
 
