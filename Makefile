@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint images bench soak
+.PHONY: demo test test-slow lint images bench soak
 
 demo: .venv/.installed
 	@$(BIN)/sqlsandbox demo
 
 test: .venv/.developing
 	@tests/get_engines.sh .venv/engines.env
-	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile
+	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-slow: .venv/.developing
+	@tests/get_engines.sh .venv/engines.env
+	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -8,18 +8,22 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from sandbox.benchmarks import names
 from sandbox.files.record import BadFile, Record, examples, fold
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _CELL_LIMIT = 2**28
-_KNOWN = {fold(name) for name in names.KNOWN}
-_STRUCTURED = {fold(name) for name in names.STRUCTURED}
-_VERBATIM = {fold(name) for name in names.CODE}
+
+
+@cache
+def _fields(group: str) -> frozenset[str]:
+    from sandbox.benchmarks import names
+
+    return frozenset(map(fold, getattr(names, group)))
 
 
 def csv_records(text: TextIO, name: str) -> Iterator[Record]:
@@ -48,7 +52,7 @@ def _find_header(text: TextIO, name: str) -> tuple[int, str]:
     for number, line in enumerate(itertools.islice(text, _TITLE_LINES)):
         for delimiter in _DELIMITERS:
             cells = line[:4096].split(delimiter)
-            known = len(_KNOWN.intersection(fold(cell.replace('"', "")) for cell in cells))
+            known = len(_fields("KNOWN").intersection(fold(cell.replace('"', "")) for cell in cells))
             if known > best[0]:
                 best = (known, number, delimiter)
         if best[0] > 1:
@@ -82,13 +86,13 @@ def _record(place: str, header: list[str], row: list[str], delimiter: str) -> Re
 def _cell(column: str, cell: str) -> Any:
     """Lists and objects are written as JSON, or as Python by a data frame."""
     field, bare = fold(column), cell.strip()
-    if field in _STRUCTURED and bare[:1] + bare[-1:] in ("[]", "{}"):
+    if field in _fields("STRUCTURED") and bare[:1] + bare[-1:] in ("[]", "{}"):
         for parse in (json.loads, _python_literal):
             try:
                 return parse(bare)
             except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
                 continue
-    return (cell if field in _VERBATIM else bare) if bare else None
+    return (cell if field in _fields("CODE") else bare) if bare else None
 
 
 def _python_literal(text: str) -> Any:
