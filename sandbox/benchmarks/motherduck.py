@@ -21,7 +21,7 @@ class Correction:
 
 def read_corrections(source: InputFile) -> Iterator[Correction]:
     """`platinum_answers.json`."""
-    for record in records(source):
+    for record in records(source, names.FIELDS):
         identifier, db_id = record.get(*names.ID), record.text(*names.DB_ID)
         sql = record.get("platinum_sql")
         if not isinstance(identifier, str | int | float):
@@ -38,7 +38,7 @@ def read_corrections(source: InputFile) -> Iterator[Correction]:
 
 def read_reviewed(source: InputFile) -> Iterator[str | int | float]:
     """`platinum_reviewed.json`."""
-    for place, value in values(source):
+    for place, value in values(source, names.FIELDS):
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise BadFile(f"{place}: expected a list of ids")
         yield value

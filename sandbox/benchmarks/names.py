@@ -2,6 +2,7 @@
 
 from pydantic import AliasChoices
 
+from sandbox.files.record import Fields
 from sandbox.grading.task import Task
 
 
@@ -49,3 +50,4 @@ KNOWN = (
     "position",
     "attempt",
 )
+FIELDS = Fields(KNOWN, STRUCTURED, CODE)

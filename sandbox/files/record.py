@@ -19,6 +19,20 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).lower()
 
 
+class Fields:
+    """What a table's columns may be called. A table does not say what its cells are."""
+
+    def __init__(
+        self, known: Iterable[str], structured: Iterable[str] = (), code: Iterable[str] = ()
+    ) -> None:
+        self.known = frozenset(map(fold, known))
+        """These mark the header."""
+        self.structured = frozenset(map(fold, structured))
+        """A cell of these may be a list or an object."""
+        self.code = frozenset(map(fold, code))
+        """A cell of these keeps the spaces around it."""
+
+
 @dataclass(frozen=True)
 class Record:
     """`place` is how a message points at it, such as `tasks.csv, line 7`."""

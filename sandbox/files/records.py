@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from sandbox.files.json_stream import json_values
-from sandbox.files.record import BadFile, Record
+from sandbox.files.record import BadFile, Fields, Record
 from sandbox.files.tables import csv_records, parquet_records
 
 _PARQUET = b"PAR1"
@@ -30,8 +30,8 @@ class InputFile:
         return cls(path, str(path))
 
 
-def records(source: InputFile) -> Iterator[Record]:
-    for place, value in values(source):
+def records(source: InputFile, fields: Fields) -> Iterator[Record]:
+    for place, value in values(source, fields):
         if isinstance(value, Record):
             yield value
         elif isinstance(value, dict):
@@ -40,7 +40,7 @@ def records(source: InputFile) -> Iterator[Record]:
             raise BadFile(f"{place}: expected a JSON object, found {json.dumps(value):.60}")
 
 
-def values(source: InputFile) -> Iterator[tuple[str, Any]]:
+def values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
     """Each entry with its place: a record of a table, or any value of a JSON file."""
     try:
         head = _head(source)
@@ -50,9 +50,10 @@ def values(source: InputFile) -> Iterator[tuple[str, Any]]:
         with source.path.open(encoding=json.detect_encoding(head)) as text:
             if _holds_json(text):
                 yield from json_values(text, source.name)
+            elif _suffix(source) in (".sql", ".txt"):
+                yield from ((row.place, row) for row in _gold_lines(text, source.name))
             else:
-                read = _gold_lines if _suffix(source) in (".sql", ".txt") else csv_records
-                yield from ((row.place, row) for row in read(text, source.name))
+                yield from ((row.place, row) for row in csv_records(text, source.name, fields))
     except OSError as error:
         raise BadFile(f"{source.name}: {error.strerror or error}") from None
     except UnicodeError:

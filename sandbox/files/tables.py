@@ -8,27 +8,19 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from sandbox.files.record import BadFile, Record, examples, fold
+from sandbox.files.record import BadFile, Fields, Record, examples, fold
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _CELL_LIMIT = 2**28
 
 
-@cache
-def _fields(group: str) -> frozenset[str]:
-    from sandbox.benchmarks import names
-
-    return frozenset(map(fold, getattr(names, group)))
-
-
-def csv_records(text: TextIO, name: str) -> Iterator[Record]:
+def csv_records(text: TextIO, name: str, fields: Fields) -> Iterator[Record]:
     csv.field_size_limit(_CELL_LIMIT)
-    skipped, delimiter = _find_header(text, name)
+    skipped, delimiter = _find_header(text, name, fields)
     text.seek(0)
     lines = itertools.islice(text, skipped, None)
     rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
@@ -40,19 +32,19 @@ def csv_records(text: TextIO, name: str) -> Iterator[Record]:
         for row in rows:
             cells = [cell.strip() for cell in row]
             if any(cells) and cells != header:
-                yield _record(place, header, row, delimiter)
+                yield _record(place, header, row, delimiter, fields)
             place = f"{name}, line {skipped + rows.line_num + 1}"
     except csv.Error as error:
         raise BadFile(f"{place}: not valid CSV: {error}; check this row's quotes") from None
 
 
-def _find_header(text: TextIO, name: str) -> tuple[int, str]:
+def _find_header(text: TextIO, name: str, fields: Fields) -> tuple[int, str]:
     """The line and the delimiter that give the most field names."""
     best = (0, 0, ",")
     for number, line in enumerate(itertools.islice(text, _TITLE_LINES)):
         for delimiter in _DELIMITERS:
             cells = line[:4096].split(delimiter)
-            known = len(_fields("KNOWN").intersection(fold(cell.replace('"', "")) for cell in cells))
+            known = len(fields.known.intersection(fold(cell.replace('"', "")) for cell in cells))
             if known > best[0]:
                 best = (known, number, delimiter)
         if best[0] > 1:
@@ -71,7 +63,9 @@ def _refuse_repeats(header: list[str], place: str) -> None:
         raise BadFile(f"{place}: repeated columns: {examples(repeated)}")
 
 
-def _record(place: str, header: list[str], row: list[str], delimiter: str) -> Record:
+def _record(
+    place: str, header: list[str], row: list[str], delimiter: str, fields: Fields
+) -> Record:
     """A row that does not fit its header has SQL that was cut at a delimiter or a line end."""
     named = [index for index, column in enumerate(header) if column]
     stray = any(cell.strip() for cell in row[named[-1] + 1 :])
@@ -80,19 +74,21 @@ def _record(place: str, header: list[str], row: list[str], delimiter: str) -> Re
             f"{place}: the row has {len(row)} cells and the header {named[-1] + 1}; "
             f"put quotes around a cell that holds {delimiter!r} or a line break"
         )
-    return Record(place, {header[index]: _cell(header[index], row[index]) for index in named})
+    return Record(
+        place, {header[index]: _cell(header[index], row[index], fields) for index in named}
+    )
 
 
-def _cell(column: str, cell: str) -> Any:
+def _cell(column: str, cell: str, fields: Fields) -> Any:
     """Lists and objects are written as JSON, or as Python by a data frame."""
     field, bare = fold(column), cell.strip()
-    if field in _fields("STRUCTURED") and bare[:1] + bare[-1:] in ("[]", "{}"):
+    if field in fields.structured and bare[:1] + bare[-1:] in ("[]", "{}"):
         for parse in (json.loads, _python_literal):
             try:
                 return parse(bare)
             except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
                 continue
-    return (cell if field in _fields("CODE") else bare) if bare else None
+    return (cell if field in fields.code else bare) if bare else None
 
 
 def _python_literal(text: str) -> Any:

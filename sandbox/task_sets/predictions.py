@@ -37,7 +37,11 @@ def answer_from_files(
     """Each file adds to the answers that every task has."""
     for file, source in enumerate(sources):
         is_folder = source.path.is_dir()
-        stream = folder_records(source, "generated", "pred_sql") if is_folder else records(source)
+        stream = (
+            folder_records(source, "generated", "pred_sql")
+            if is_folder
+            else records(source, names.FIELDS)
+        )
         _add(task_set, stream, source.name, file, ignore_unknown)
 
 

@@ -14,7 +14,7 @@ _SOLUTION_FIELDS = ("gold_sql", "test_cases")
 def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) -> None:
     join = Join(task_set, source.name)
     solved = bytearray(len(task_set))
-    for record in records(source):
+    for record in records(source, names.FIELDS):
         if not any(record.has(*names.OF_TASK[field]) for field in _SOLUTION_FIELDS):
             raise record.lacks("sol_sql")
         position = join.position_of(record)
@@ -42,7 +42,7 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
 def add_difficulty(task_set: TaskSet, source: InputFile) -> None:
     """BIRD's gold file has no ids, so its difficulty file goes with it line by line."""
     size, count = len(task_set), 0
-    for count, record in enumerate(records(source), 1):
+    for count, record in enumerate(records(source, names.FIELDS), 1):
         if count > size:
             continue
         entry = task_set[count - 1]

@@ -68,7 +68,7 @@ def require_solutions(task_set: TaskSet) -> None:
 def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
     if source.path.is_dir():
         return FORMATS["beaver"], folder_records(source, "gold", "sql")
-    stream = records(source)
+    stream = records(source, names.FIELDS)
     first = next(stream, None)
     if first is None:
         raise BadFile(f"{source.name}: the file has no tasks")
