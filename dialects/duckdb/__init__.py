@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
+from dialects.installing import pip_command
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import SYNTAX
 from dialects.results import Result
@@ -49,7 +50,7 @@ class DuckDB(Dialect):
         from importlib.util import find_spec
 
         if find_spec("duckdb") is None:
-            raise EngineUnavailable("DuckDB is not installed: pip install 'sqlsandbox[duckdb]'.")
+            raise EngineUnavailable(f"DuckDB is not installed: {pip_command('duckdb')}")
 
     def start(self, host: Host) -> Engine:
         from dialects.duckdb.engine import DuckDBEngine

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
+from dialects.installing import pip_command
 from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
 from dialects.mysql.server import RECIPE
@@ -57,7 +58,7 @@ class MySQL(Dialect):
             import pymysql  # noqa: F401
         except ImportError:
             raise EngineUnavailable(
-                "The MySQL driver is missing: pip install 'pymysql[rsa]'."
+                f"The MySQL driver is missing: {pip_command('pymysql[rsa]')}"
             ) from None
 
     def start(self, host: Host) -> Engine:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
+from dialects.installing import pip_command
 from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE
 from dialects.results import Plan, Result, converted
@@ -54,7 +55,7 @@ class Oracle(Dialect):
         from importlib.util import find_spec
 
         if find_spec("oracledb") is None:
-            raise EngineUnavailable("Oracle's driver is missing: pip install 'sqlsandbox[oracle]'.")
+            raise EngineUnavailable(f"Oracle's driver is missing: {pip_command('oracledb')}")
 
     def start(self, host: Host) -> Engine:
         from dialects.oracle.engine import OracleEngine

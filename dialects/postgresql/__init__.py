@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
+from dialects.installing import pip_command
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
@@ -46,7 +47,7 @@ class PostgreSQL(Dialect):
             import psycopg  # noqa: F401
         except ImportError:
             raise EngineUnavailable(
-                "The PostgreSQL driver is missing: pip install 'psycopg[binary]'."
+                f"The PostgreSQL driver is missing: {pip_command('psycopg[binary]')}"
             ) from None
 
     def start(self, host: Host) -> Engine:

@@ -4,6 +4,7 @@ from functools import cache
 
 from dialects.errors import EngineUnavailable
 from dialects.host import Address, Image, Recipe
+from dialects.installing import pip_command
 
 _DRIVERS = ("ODBC Driver 18 for SQL Server", "ODBC Driver 17 for SQL Server", "FreeTDS")
 
@@ -14,8 +15,8 @@ def odbc_driver() -> str:
         import pyodbc
     except ImportError as error:
         raise EngineUnavailable(
-            f"SQL Server's driver cannot be loaded ({error}): pip install 'sqlsandbox[sqlserver]',"
-            " and apt install unixodbc."
+            f"SQL Server's driver cannot be loaded ({error}): apt install unixodbc, and"
+            f" {pip_command('pyodbc')}"
         ) from None
     pyodbc.pooling = False  # A pooled connection would outlive its copy.
     pyodbc.native_uuid = True

@@ -10,6 +10,8 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
+from sandbox.files.nesting import TOO_DEEP, is_too_deep
+from sandbox.grading.misspelling import misspelling
 from sandbox.grading.task import InvalidTask, describe
 from sandbox.settings import Settings
 from sandbox.workers import Grader
@@ -44,14 +46,22 @@ async def read_object(request: Request) -> dict[str, Any]:
     if size > limit:
         raise HTTPException(413, f"The body is over {limit:,} bytes.")
     body = _parse(b"".join(chunks))
+    if is_too_deep(body):
+        raise InvalidTask(f"In the body, {TOO_DEEP}.")
     if not isinstance(body, dict):
         raise InvalidTask("The body must be a JSON object.")
     return body
 
 
 async def read_model(request: Request, model: type[M]) -> M:
+    return parse_model(model, await read_object(request))
+
+
+def parse_model(model: type[M], fields: dict[str, Any]) -> M:
+    if slip := misspelling(model, fields):
+        raise InvalidTask(slip)
     try:
-        return model.model_validate(await read_object(request))
+        return model.model_validate(fields)
     except ValidationError as error:
         raise InvalidTask(describe(error)) from None
 
@@ -90,7 +100,9 @@ def _parse(body: bytes) -> Any:
     except orjson.JSONDecodeError as error:
         try:  # This reads a BOM and lone surrogates, so that one of those spoils only its item.
             return json.loads(body, parse_constant=_refuse)
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise InvalidTask(f"In the body, {TOO_DEEP}.") from None
+        except ValueError:
             raise InvalidTask(f"The body is not JSON: {error}") from None
 
 

@@ -9,13 +9,12 @@ from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from sandbox.api.requests import read_model, settings_of
+from sandbox.api.requests import parse_model, read_model, settings_of
 from sandbox.files.records import InputFile
-from sandbox.grading.task import InvalidTask, describe
 from sandbox.runs.service import RunService
 from sandbox.runs.store import Store
 
@@ -89,7 +88,4 @@ async def _read_form(request: Request, model: type[M], files: Files) -> M:
                 name = PureWindowsPath(part.filename or field).name[:200]
                 with files.add(field, name).open("wb") as file:
                     await run_in_threadpool(shutil.copyfileobj, part.file, file)
-    try:
-        return model.model_validate({name: text for name, text in texts.items() if text})
-    except ValidationError as error:
-        raise InvalidTask(describe(error)) from None
+    return parse_model(model, {name: text for name, text in texts.items() if text})

@@ -20,6 +20,10 @@ class Format:
     """When neither the records nor the file's name give one."""
     keyed_by_position = False
     """Whether the keys of a predictions object are positions, which lets ids repeat."""
+    blank_lines_end_sessions = False
+    """Whether a blank line in a file of one SQL a line is never an empty answer."""
+    answers_end_at_tab = False
+    """Whether such a line is cut at its first tab."""
     without_solutions = "give each task a gold_sql or test_cases"
     """What to tell someone whose file has nothing to grade by."""
 

@@ -21,6 +21,8 @@ class Entry:
     hints: dict[str, Any] = field(default_factory=dict)
     record: dict[str, Any] = field(default_factory=dict)
     """As the file had it, with its solution."""
+    public_solution: bool = False
+    """Whether its gold and tests are known to come from the task file, and so may be shared."""
 
     @property
     def id(self) -> str | int | float:

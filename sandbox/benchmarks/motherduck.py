@@ -20,10 +20,10 @@ class Correction:
 
 
 def read_corrections(source: InputFile) -> Iterator[Correction]:
-    """`platinum_answers.json`."""
+    """`platinum_answers.json`, or BIRD's records with their `SQL` corrected."""
     for record in records(source, names.FIELDS):
         identifier, db_id = record.get(*names.ID), record.text(*names.DB_ID)
-        sql = record.get("platinum_sql")
+        sql = record.get("platinum_sql" if record.has("platinum_sql") else "SQL")
         if not isinstance(identifier, str | int | float):
             raise record.lacks("question_id")
         if db_id is None:

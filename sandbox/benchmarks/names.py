@@ -1,23 +1,18 @@
 """What files call their fields."""
 
-from pydantic import AliasChoices
-
-from sandbox.files.record import Fields
+from sandbox.files.tables import Fields
+from sandbox.grading.misspelling import spellings
 from sandbox.grading.task import Task
 
-
-def _spellings(field: str) -> tuple[str, ...]:
-    alias = Task.model_fields[field].validation_alias
-    return tuple(map(str, alias.choices)) if isinstance(alias, AliasChoices) else (field,)
-
-
-OF_TASK = {field: _spellings(field) for field in Task.model_fields}
+OF_TASK = {field: spellings(Task, field) for field in Task.model_fields}
 """Each field of a task, and every name that the API accepts for it."""
 
 ID = OF_TASK["id"]
 DB_ID = OF_TASK["db_id"]
 PREDICTION = OF_TASK["pred_sql"]
-QUESTION = ("question", "query")
+OTHER_PREDICTION = ("predicted_sql", "prediction", "pred", "generated_sql", "generated_query")
+"""What other tools call a model's answer. None of these is ever a gold."""
+QUESTION = ("question", "nl_prompt", "query")
 
 HINTS = {
     "tables": ("tables", "gold_tables"),
@@ -44,6 +39,7 @@ STRUCTURED = (
 )
 KNOWN = (
     *(name for spellings in OF_TASK.values() for name in spellings),
+    *OTHER_PREDICTION,
     *QUESTION,
     "evidence",
     "difficulty",

@@ -1,6 +1,7 @@
 """The same grading, spread over a Ray cluster."""
 
 from dialects.errors import EngineUnavailable
+from dialects.installing import pip_command
 from sandbox.settings import Settings
 from sandbox.workers import Grader
 
@@ -11,5 +12,5 @@ def grader_for(settings: Settings) -> Grader:
     try:
         from sandbox.cluster.grader import ClusterGrader
     except ImportError:
-        raise EngineUnavailable("--ray needs: pip install 'sqlsandbox[ray]'") from None
+        raise EngineUnavailable(f"--ray needs: {pip_command('ray')}") from None
     return ClusterGrader(settings)

@@ -1,5 +1,6 @@
 """One entry of a file, and the error for a file that cannot be used."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ class Record:
 
     def text(self, *names: str) -> str | None:
         value = self.get(*names)
-        return None if value is None else str(value)
+        return None if value is None else as_text(value)
 
     def fault(self, cause: str) -> BadFile:
         return BadFile(f"{self.place}: {cause}")
@@ -66,6 +67,16 @@ class Record:
         if self.has(name):
             return self.fault(f"{name} is empty")
         return self.fault(f"no {name}; the fields are {examples(list(self.fields), shown=12)}")
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: as JSON, and short."""
+    return json.dumps(value, ensure_ascii=False, default=str)[:60]
 
 
 def id_key(identifier: object) -> str:
@@ -97,7 +108,7 @@ class Tally:
 
 
 def examples(things: Sequence[object], shown: int = _EXAMPLES) -> str:
-    listed = ", ".join(f"{thing!s:.60}" for thing in things[:shown])
+    listed = ", ".join(as_text(thing)[:60] for thing in things[:shown])
     return f"{listed}, ..." if len(things) > shown else listed or "none"
 
 

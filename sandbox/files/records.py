@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
 from sandbox.files.json_stream import json_values
+from sandbox.files.nesting import TOO_DEEP, is_too_deep
 from sandbox.files.record import BadFile, Fields, Record
 from sandbox.files.tables import csv_records, parquet_records
 
+_PLAIN_TEXT = (".sql", ".txt")
 _PARQUET = b"PAR1"
 _UNREADABLE = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as CSV",
@@ -42,27 +45,42 @@ def records(source: InputFile, fields: Fields) -> Iterator[Record]:
 
 def values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
     """Each entry with its place: a record of a table, or any value of a JSON file."""
-    try:
-        head = _head(source)
-        if head == _PARQUET:
-            yield from ((row.place, row) for row in parquet_records(source.path, source.name))
-            return
-        with source.path.open(encoding=json.detect_encoding(head)) as text:
-            if _holds_json(text):
-                yield from json_values(text, source.name)
-            elif _suffix(source) in (".sql", ".txt"):
-                yield from ((row.place, row) for row in _gold_lines(text, source.name))
-            else:
-                yield from ((row.place, row) for row in csv_records(text, source.name, fields))
-    except OSError as error:
-        raise BadFile(f"{source.name}: {error.strerror or error}") from None
-    except UnicodeError:
-        raise _not_unicode(source) from None
+    for place, value in _values(source, fields):
+        if is_too_deep(value.fields if isinstance(value, Record) else value):
+            raise BadFile(f"{place}: {TOO_DEEP}")
+        yield place, value
+
+
+def holds_lines(source: InputFile) -> bool:
+    """Whether the file is SQL as plain text, and not JSON or a table."""
+    if _suffix(source) not in _PLAIN_TEXT:
+        return False
+    with _opened(source) as text:
+        return not _holds_json(text)
 
 
 def whole_text(source: InputFile) -> str:
+    with _opened(source) as text:
+        return text.read()
+
+
+def _values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
+    with _opened(source) as text:
+        if _head(source) == _PARQUET:
+            yield from ((row.place, row) for row in parquet_records(source.path, source.name))
+        elif _holds_json(text):
+            yield from json_values(text, source.name)
+        elif _suffix(source) in _PLAIN_TEXT:
+            yield from ((row.place, row) for row in _gold_lines(text, source.name))
+        else:
+            yield from ((row.place, row) for row in csv_records(text, source.name, fields))
+
+
+@contextmanager
+def _opened(source: InputFile) -> Iterator[TextIO]:
     try:
-        return source.path.read_text(encoding=json.detect_encoding(_head(source)))
+        with source.path.open(encoding=json.detect_encoding(_head(source))) as text:
+            yield text
     except OSError as error:
         raise BadFile(f"{source.name}: {error.strerror or error}") from None
     except UnicodeError:

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from sandbox.files.record import BadFile, Fields, Record, examples, fold
+from dialects.installing import pip_command
+from sandbox.files.record import BadFile, Fields, Record, examples, fold, quoted
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
@@ -72,7 +73,7 @@ def _record(
     if stray or len(row) <= named[-1]:
         raise BadFile(
             f"{place}: the row has {len(row)} cells and the header {named[-1] + 1}; "
-            f"put quotes around a cell that holds {delimiter!r} or a line break"
+            f"put quotes around a cell that holds {quoted(delimiter)} or a line break"
         )
     return Record(
         place, {header[index]: _cell(header[index], row[index], fields) for index in named}
@@ -100,7 +101,7 @@ def parquet_records(path: Path, name: str) -> Iterator[Record]:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise BadFile(f"{name}: Parquet needs: pip install 'sqlsandbox[parquet]'") from None
+        raise BadFile(f"{name}: Parquet needs: {pip_command('pyarrow')}") from None
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             rows = (row for batch in file.iter_batches(256) for row in batch.to_pylist())

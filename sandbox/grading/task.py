@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from dialects import DEFAULT, canonical_name
+from sandbox.grading.misspelling import misspelling
 
 SEPARATOR = "[split]"
 GOLD_NAMES = ("gold_sql", "sol_sql", "SQL", "sql")
@@ -99,6 +100,8 @@ class Request(BaseModel):
 
     @classmethod
     def parse(cls, record: Any) -> Self:
+        if isinstance(record, dict) and (slip := misspelling(cls, record)):
+            raise InvalidTask(slip)
         try:
             return cls.model_validate(record)
         except ValidationError as error:

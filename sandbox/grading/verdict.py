@@ -19,6 +19,24 @@ Status = Literal[
     "sandbox_error",
 ]
 
+WARNINGS = {
+    "empty_gold": "The gold has no rows, as many wrong answers do.",
+    "ties_unknown": "The gold's ties could not be found, so the exact order was demanded.",
+    "partly_compared": "The gold also changes views, indexes, constraints or routines.",
+    "unstable_columns": "Columns that the gold itself fills differently each time were left out.",
+    "preprocess_failed": "The task's preprocess_sql failed, and grading went on without it.",
+    "cleanup_failed": "The task's clean_up_sql failed.",
+    "needs_privilege": "A statement was refused; the task may need `privileged`.",
+    "rows_capped": "A result was cut at 10,000 rows, as the official evaluator cuts it.",
+    "no_tests": "The task has no test to run.",
+    "fewer_timings": "R-VES ran out of time, and rests on fewer timings.",
+    "not_timed": "R-VES could not time the answer.",
+    "external_data_ignored": "The task has external_data, which is never used.",
+    "no_prediction": "The predictions have no answer to the task, which scores 0.",
+    "session_reset": "Grading cost the sandbox its temporary objects and settings.",
+}
+"""What each code in a verdict's `warnings` means."""
+
 LONGEST_CELL_SHOWN = 1000
 
 _SCORES: dict[Status, float] = {

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field
 
+from sandbox.grading.misspelling import misspelling
 from sandbox.grading.task import (
     COMPARISON_PROFILES,
     GOLD_NAMES,
@@ -43,10 +44,11 @@ def either(record: Any) -> Task:
 
 
 def unanswered(record: dict[str, Any], *, need_gold: bool = True) -> Task:
+    profile = _profile(record, TEST_PROFILES) if record.get("test_cases") else "strict"
+    task = UnansweredTask.parse({**record, "profile": profile})
     if need_gold and record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
-    profile = _profile(record, TEST_PROFILES) if record.get("test_cases") else "strict"
-    return UnansweredTask.parse({**record, "profile": profile})
+    return task
 
 
 def id_of(record: Any) -> TaskId:
@@ -63,6 +65,8 @@ def id_of(record: Any) -> TaskId:
 
 def _profile(record: dict[str, Any], allowed: tuple[Profile, ...]) -> Profile:
     """The first that is allowed is the default."""
+    if slip := misspelling(Task, record):  # The default would hide a misspelt `profile`.
+        raise InvalidTask(slip)
     wanted = record.get("profile") or allowed[0]
     if wanted not in allowed:
         raise InvalidTask(f"profile: here it must be one of {', '.join(allowed)}")

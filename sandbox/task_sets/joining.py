@@ -1,7 +1,7 @@
 """Finding the task that a record of another file belongs to, and never by luck."""
 
 from sandbox.benchmarks import names
-from sandbox.files.record import BadFile, Record, Tally, counted, id_key
+from sandbox.files.record import BadFile, Record, Tally, counted, id_key, quoted
 from sandbox.task_sets.task_set import TaskSet
 
 
@@ -68,5 +68,5 @@ def whole_number(record: Record, name: str) -> int | None:
         return None
     digits = id_key(value)
     if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
-        raise record.fault(f"{name}: {value!r:.60} is not a whole number from 0")
+        raise record.fault(f"{name}: {quoted(value)} is not a whole number from 0")
     return int(digits)

@@ -4,7 +4,8 @@ from sandbox.benchmarks import names
 from sandbox.benchmarks.motherduck import read_corrections
 from sandbox.files.record import BadFile, counted, id_key
 from sandbox.files.records import InputFile, records
-from sandbox.grading.task import InvalidTask
+from sandbox.grading.misspelling import as_spelt_by, misspelling
+from sandbox.grading.task import InvalidTask, Task
 from sandbox.task_sets.joining import Join
 from sandbox.task_sets.task_set import TaskSet
 
@@ -15,6 +16,8 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
     join = Join(task_set, source.name)
     solved = bytearray(len(task_set))
     for record in records(source, names.FIELDS):
+        if slip := misspelling(Task, as_spelt_by(Task, record.fields)):
+            raise record.fault(slip)
         if not any(record.has(*names.OF_TASK[field]) for field in _SOLUTION_FIELDS):
             raise record.lacks("sol_sql")
         position = join.position_of(record)
@@ -34,6 +37,7 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
         except InvalidTask as error:
             raise record.fault(str(error)) from None
         entry.fields |= {field: getattr(task, field) for field in given}
+        entry.public_solution = False
         entry.record |= {name: value for name, value in record.fields.items() if value}
         task_set.put(entry)
     join.finish(ignore_unknown)

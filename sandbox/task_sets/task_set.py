@@ -13,7 +13,8 @@ from sandbox.files.record import id_key
 _SCHEMA = """
 CREATE TABLE tasks (position INTEGER PRIMARY KEY, key, db_id, dialect, stratum, kept, entry);
 CREATE INDEX tasks_by_key ON tasks (key);
-CREATE TABLE answers (position, file, attempt, sql, PRIMARY KEY (position, file, attempt));
+-- Without its type, `position` could not be looked up by the tasks' own.
+CREATE TABLE answers (position INTEGER, file, attempt, sql, PRIMARY KEY (position, file, attempt));
 """
 
 
@@ -32,6 +33,8 @@ class TaskSet:
         self.dialect_origin = "the records"
         self.notes: list[str] = []
         """What the user should hear before grading starts."""
+        self.pairing: list[str] = []
+        """How the answers of each file were paired with the tasks."""
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
         for entry in entries:

@@ -13,6 +13,7 @@ from sandbox.benchmarks.beaver import folder_records
 from sandbox.benchmarks.entry import Entry
 from sandbox.files.record import BadFile, Record, Tally, counted
 from sandbox.files.records import InputFile, records
+from sandbox.grading.misspelling import as_spelt_by, misspelling
 from sandbox.grading.task import InvalidTask, Task
 from sandbox.task_sets.supplements import add_difficulty, add_platinum, add_solutions
 from sandbox.task_sets.task_set import TaskSet
@@ -96,27 +97,31 @@ def _entry(record: Record, position: int, format: Format, defaults: dict[str, An
     stated = {field: record.get(*spellings) for field, spellings in names.OF_TASK.items()}
     stated = {field: value for field, value in stated.items() if value is not None}
     fields = {**defaults, "profile": format.profile, **stated, "pred_sql": ()}
-    if fields["db_id"] is None:
-        raise record.lacks("db_id")
-    for label in ("db_id", "category"):
-        if isinstance(fields.get(label), str | int):
-            fields[label] = str(fields[label]).strip()
     own = format.own_fields(record, str(fields["dialect"]))
     if "profile" in stated:
         own.pop("profile", None)
+    if slip := misspelling(Task, [*as_spelt_by(Task, record.fields), *own]):
+        raise record.fault(slip)
+    fields |= own
+    if fields["db_id"] is None:
+        raise BadFile(f"{record.lacks('db_id')}; --db-id names one database for all tasks")
+    for label in ("db_id", "category"):
+        if isinstance(fields.get(label), str | int):
+            fields[label] = str(fields[label]).strip()
     try:
-        task = Task.parse({**fields, **own})
+        task = Task.parse(fields)
     except InvalidTask as error:
         raise record.fault(str(error)) from None
     hints = {hint: record.get(*spellings) for hint, spellings in names.HINTS.items()}
     return Entry(
         position=position,
-        fields={name: _stored(task, name) for name in {**fields, **own} if name != "pred_sql"},
+        fields={name: _stored(task, name) for name in fields if name != "pred_sql"},
         question=record.text(*names.QUESTION),
         evidence=record.text("evidence"),
         difficulty=record.text("difficulty"),
         hints={hint: value for hint, value in hints.items() if value is not None},
         record=record.fields,
+        public_solution=True,
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Engine, Row, func, select
 
-from sandbox.files.record import BadFile
+from sandbox.files.record import BadFile, quoted
 from sandbox.grading.task import InvalidTask
 from sandbox.runs.errors import Conflict, NotFound
 from sandbox.runs.options import RunOptions
@@ -181,7 +181,7 @@ class Runs:
 def _find(connection: Connection, run_id: str) -> Row[Any]:
     row = connection.execute(_WITH_TASK_SET.where(runs.c.id == run_id)).first()
     if row is None:
-        raise NotFound(f"There is no run {run_id!r:.60}.")
+        raise NotFound(f"There is no run {quoted(run_id)}.")
     return row
 
 

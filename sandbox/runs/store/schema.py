@@ -1,5 +1,6 @@
 """The store's tables. A change here needs a migration."""
 
+import dataclasses
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -24,6 +25,10 @@ REVISION = "0001"
 VERSION_TABLE = "sqlsandbox_version"
 
 
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
 class Json(TypeDecorator[Any]):
     """JSON as ASCII text, which keeps what a JSON column refuses, such as NUL."""
 
@@ -31,7 +36,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value, default=vars, separators=(",", ":"))
+        return None if value is None else json.dumps(value, default=_fields, separators=(",", ":"))
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)

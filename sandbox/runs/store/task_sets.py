@@ -13,7 +13,7 @@ from sqlalchemy import Engine, exc, select
 
 from sandbox.benchmarks import FORMATS
 from sandbox.benchmarks.entry import Entry
-from sandbox.files.record import id_key
+from sandbox.files.record import id_key, quoted
 from sandbox.runs.errors import NotFound
 from sandbox.runs.store.database import insert_all
 from sandbox.runs.store.schema import now, task_sets, tasks
@@ -60,7 +60,7 @@ class TaskSets:
         with self._engine.connect() as connection:
             row = connection.execute(select(task_sets).filter_by(id=task_set_id)).first()
         if row is None:
-            raise NotFound(f"There is no task set {task_set_id!r:.60}.")
+            raise NotFound(f"There is no task set {quoted(task_set_id)}.")
         return TaskSetInfo(**row._asdict())
 
     def load(self, task_set_id: str) -> TaskSet:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Engine, Row, Select, and_, bindparam, func, select, tuple_
 
 from sandbox.benchmarks.entry import Entry
-from sandbox.files.record import examples, id_key
+from sandbox.files.record import examples, id_key, quoted
 from sandbox.grading.task import DialectName
 from sandbox.grading.verdict import Status, Verdict
 from sandbox.runs.errors import NotFound
@@ -139,7 +139,7 @@ class Verdicts:
             found = connection.scalars(query.where(tasks.c.key == id_key(task_id))).all()
         if len(found) != 1:
             which = f"positions {examples(found)} all have" if found else "no task has"
-            raise NotFound(f"In run {run_id:.60}, {which} the id {task_id!r:.60}.")
+            raise NotFound(f"In run {run_id:.60}, {which} the id {quoted(task_id)}.")
         return int(found[0])
 
     def outline(self, run_id: str, where: Filter = EVERYTHING) -> Iterator[Row[Any]]:

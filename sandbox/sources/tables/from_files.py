@@ -9,6 +9,7 @@ from typing import Any
 
 from dialects.base import Dialect, Loader
 from dialects.errors import LoadError, SqlError
+from dialects.installing import pip_command
 from dialects.values import Row, to_json
 from sandbox.sources.formats import Format
 from sandbox.sources.parts import Part
@@ -117,9 +118,7 @@ def _parquet(part: Part, dialect: Dialect) -> tuple[list[Field], Iterator[Row]]:
         import pyarrow
         import pyarrow.parquet
     except ImportError:
-        raise LoadError(
-            part.name, None, "Parquet needs: pip install 'sqlsandbox[parquet]'"
-        ) from None
+        raise LoadError(part.name, None, f"Parquet needs: {pip_command('pyarrow')}") from None
     faults = (pyarrow.ArrowException, OSError, ValueError, OverflowError)
     try:
         file = pyarrow.parquet.ParquetFile(part.path)
