@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint images bench soak
+.PHONY: demo engines test test-slow lint images bench soak
 
 demo: .venv/.installed
 	@$(BIN)/sqlsandbox demo
 
-test: .venv/.developing
-	@tests/get_engines.sh .venv/engines.env
+# Each test has a home of its own, so .venv/engines.env says where the engines are.
+# Outside CI a failed install leaves the machine's own engine, or else skips its tests.
+engines: .venv/.developing
+	@test -n "$$SQLSANDBOX_POSTGRESQL_BIN" || $(BIN)/sqlsandbox engines install postgresql || test -z "$$CI"
+	@test -n "$$SQLSANDBOX_MYSQL_BIN" || $(BIN)/sqlsandbox engines install mysql || test -z "$$CI"
+	@printf "export SQLSANDBOX_%s_BIN='%s'\n" \
+		POSTGRESQL "$$($(BIN)/sqlsandbox engines path postgresql)" \
+		MYSQL "$$($(BIN)/sqlsandbox engines path mysql)" >.venv/engines.env
+
+test: engines
 	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
-test-slow: .venv/.developing
-	@tests/get_engines.sh .venv/engines.env
+test-slow: engines
 	. ./.venv/engines.env && $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/.developing
@@ -23,13 +30,11 @@ lint: .venv/.developing
 images:
 	compose/images/build.sh
 
-bench: .venv/.developing
+bench: engines
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	@tests/get_engines.sh .venv/engines.env
 	. ./.venv/engines.env && $(BIN)/python -m bench $(ARGS)
 
-soak: .venv/.developing
-	@tests/get_engines.sh .venv/engines.env
+soak: engines
 	. ./.venv/engines.env && $(BIN)/python -m bench.soak $(ARGS)
 
 $(BIN)/pip:

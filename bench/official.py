@@ -21,7 +21,7 @@ from bench import data, overhead
 from bench.rig import Caller, Figure, Inputs, Json, bare_server, serving, show, timed
 from dialects.host import Server
 from dialects.mysql.link import Link
-from sandbox.runtimes.local_programs import find_installation
+from sandbox.runtimes.local_search import find_installation
 from sandbox.settings import Settings
 
 _WORKERS = 2
@@ -70,9 +70,7 @@ class _Peer:
             "pymysql": {"unix_socket": socket, "password": password, "ssl_disabled": True},
         }
         (self.folder / "sitecustomize.py").write_text(_REDIRECT % logins)
-        recipe = dialects.get(dialect).recipe
-        assert recipe and recipe.program
-        tools = find_installation(recipe.program, Settings().engine(dialect).bin, "").folder
+        tools = find_installation(dialects.get(dialect), Settings()).folder
         lines = dict.fromkeys(("psql", "createdb", "dropdb"), f'"$@" -h {place} -U postgres')
         lines["mysql"] = f'"$@" --protocol=socket -h localhost -S {socket} -p{password}'
         for name, arguments in lines.items():

@@ -90,6 +90,8 @@ services:
       -c log_checkpoints=off
     environment:
       POSTGRES_PASSWORD: ${ENGINE_PASSWORD}
+      # From version 18 the image has another default, and refuses a volume at this place.
+      PGDATA: /var/lib/postgresql/data
     healthcheck:
       <<: *patience
       # Over TCP, because the server that sets up the data folder listens only on its socket.

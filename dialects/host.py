@@ -49,7 +49,8 @@ class Program:
     binary: str
     usual_folders: tuple[str, ...]
     """Glob patterns, tried after the setting and PATH."""
-    install_hint: str
+    packages: tuple[str, ...]
+    """Its packages on conda-forge, the server's first."""
     initialize: Callable[[Layout], Sequence[str]]
     serve: Callable[[Layout], Sequence[str]]
     socket_name: str
@@ -68,7 +69,8 @@ class Program:
 class Image:
     """How to run a server from a container image, using only what its documentation promises."""
 
-    default: str
+    name: str
+    """With `{version}` in its tag."""
     port: int
     data_path: str
     environment: Callable[[str], Mapping[str, str]]
@@ -93,6 +95,8 @@ class Recipe:
     admin_user: str
     probe: Callable[[Address], None]
     """Logs in and out. Raises until the server is ready."""
+    version: str
+    """The default: the benchmarks' own, where that can be had."""
     program: Program | None = None
     image: Image | None = None
 

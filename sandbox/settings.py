@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ import dialects
 
 Runtime = Literal["auto", "docker", "local", "external"]
 MIB = 2**20
+VERSION_PATTERN = r"[0-9]+(\.[0-9]+)*"
 
 _AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -24,6 +26,12 @@ def _separated_by(separator: str) -> BeforeValidator:
         return value
 
     return BeforeValidator(split)
+
+
+def _version(text: str) -> str:
+    if not re.fullmatch(VERSION_PATTERN, text):
+        raise ValueError("give it in numbers, such as 16 or 8.4.0")
+    return text
 
 
 def _default_home() -> Path:
@@ -49,6 +57,7 @@ class EngineSettings(BaseSettings):
     model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
 
     runtime: Runtime | None = None
+    version: Annotated[str, AfterValidator(_version)] | None = None
     bin: _AbsolutePath | None = None
     image: str | None = None
     dsn: SecretStr | None = None

@@ -76,8 +76,8 @@ build_base
 for target; do
     case $target in
         base) ;;
-        postgres) build_engine postgres 14.12 postgresql ;;
-        mysql) build_engine mysql 8.4.0 mysql-server mysql-client ;;
+        postgres) build_engine postgres "${SQLSANDBOX_POSTGRESQL_VERSION:-14.12}" postgresql ;;
+        mysql) build_engine mysql "${SQLSANDBOX_MYSQL_VERSION:-8.4.0}" mysql-server mysql-client ;;
         *) fail "$target is not one of base, postgres, mysql" ;;
     esac
 done

@@ -57,6 +57,7 @@ def _serve(layout: Layout) -> list[str]:
 RECIPE = Recipe(
     admin_user="root",
     probe=_probe,
+    version="8.4.0",
     program=Program(
         binary="mysqld",
         usual_folders=(
@@ -65,10 +66,7 @@ RECIPE = Recipe(
             "/opt/homebrew/opt/mysql*/bin",
             "/usr/local/opt/mysql*/bin",
         ),
-        install_hint=(
-            "MariaDB is another dialect. Install MySQL with `brew install mysql@8.4`"
-            " or `micromamba create -p DIR -c conda-forge mysql-server=8.4.0`"
-        ),
+        packages=("mysql-server", "mysql-client"),
         initialize=_initialize,
         serve=_serve,
         socket_name="mysql.sock",
@@ -79,7 +77,7 @@ RECIPE = Recipe(
         starts_alike=True,
     ),
     image=Image(
-        default="mysql:8.4.0",
+        name="mysql:{version}",
         port=3306,
         data_path="/var/lib/mysql",
         environment=lambda password: {"MYSQL_ROOT_PASSWORD": password},

@@ -17,8 +17,9 @@ def _probe(address: Address) -> None:
 RECIPE = Recipe(
     admin_user="sys",
     probe=_probe,
+    version="23",
     image=Image(
-        default="gvenzl/oracle-free:23-slim",
+        name="gvenzl/oracle-free:{version}-slim",
         port=1521,
         data_path="/opt/oracle/oradata",
         environment=lambda password: {"ORACLE_PASSWORD": password},

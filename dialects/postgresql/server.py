@@ -77,6 +77,7 @@ def _serve(layout: Layout) -> list[str]:
 RECIPE = Recipe(
     admin_user=ADMIN,
     probe=_probe,
+    version="14.12",
     program=Program(
         binary="postgres",
         usual_folders=(
@@ -86,7 +87,7 @@ RECIPE = Recipe(
             "/usr/local/opt/postgresql*/bin",
             "/Applications/Postgres.app/Contents/Versions/*/bin",
         ),
-        install_hint="Install it with `apt install postgresql` or `brew install postgresql@14`",
+        packages=("postgresql",),
         initialize=_initialize,
         serve=_serve,
         socket_name=".s.PGSQL.5432",
@@ -95,7 +96,7 @@ RECIPE = Recipe(
         limit_each_process=True,
     ),
     image=Image(
-        default="postgres:14.12",
+        name="postgres:{version}",
         port=5432,
         data_path="/var/lib/postgresql/data",
         environment=lambda password: {

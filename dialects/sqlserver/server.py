@@ -44,8 +44,9 @@ def _probe(address: Address) -> None:
 RECIPE = Recipe(
     admin_user="sa",
     probe=_probe,
+    version="2022",
     image=Image(
-        default="mcr.microsoft.com/mssql/server:2022-latest",
+        name="mcr.microsoft.com/mssql/server:{version}-latest",
         port=1433,
         data_path="/var/opt/mssql",
         environment=lambda password: {"ACCEPT_EULA": "Y", "MSSQL_SA_PASSWORD": password},

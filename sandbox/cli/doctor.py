@@ -26,7 +26,7 @@ def doctor(
         ),
     ] = None,
 ) -> None:
-    """Message what this machine can run, and how to get the rest."""
+    """Show what this machine can run, and how to get the rest."""
     settings = load_settings(data=data, runtime=runtime)
     if conformance:
         from sandbox.cli.conformance import show_conformance
@@ -52,7 +52,8 @@ def _findings(settings: Settings) -> list[tuple[str, str, str]]:
         if engine.status == "missing":
             findings.append((title, "missing", engine.detail))
         else:
-            findings.append((title, "ok", f"{engine.runtime}: {engine.detail}"))
+            note = _version_note(engine.dialect, settings) if engine.runtime == "local" else ""
+            findings.append((title, "ok", f"{engine.runtime}: {engine.detail}{note}"))
     if reason := why_unconfined():
         findings.append(("Test cases", "limited", f"not confined, so on loopback only: {reason}"))
     else:
@@ -67,3 +68,14 @@ def _findings(settings: Settings) -> list[tuple[str, str, str]]:
         count = len(SourceIndex(settings.data, home / "uploads").all())
         findings.append(("Data", "ok" if count else "missing", f"{count} databases"))
     return findings
+
+
+def _version_note(name: str, settings: Settings) -> str:
+    import dialects
+    from sandbox.runtimes.local_search import find_installation, install_command, wanted_version
+
+    dialect = dialects.get(name)
+    wanted = wanted_version(dialect, settings)
+    if find_installation(dialect, settings).is_version(wanted):
+        return ""
+    return f". For the benchmarks' version, {wanted}, run {install_command(dialect)}."

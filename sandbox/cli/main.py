@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sandbox import __version__
-from sandbox.cli import demo, doctor, evaluate, runs, serve, templates, validate
+from sandbox.cli import demo, doctor, engines, evaluate, runs, serve, templates, validate
 from sandbox.cli.common import BAD_INPUT, FAILED, BadInput, err, out
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("serve")(serve.serve)
 app.command("eval")(evaluate.evaluate)
 app.command("validate")(validate.validate)
 app.command("doctor")(doctor.doctor)
+app.add_typer(engines.app, name="engines")
 app.add_typer(templates.app, name="templates")
 app.add_typer(runs.app, name="runs")
 

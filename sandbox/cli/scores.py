@@ -32,6 +32,8 @@ def show_summary(run: Run, summary: Summary) -> None:
     out.print(table)
     accuracy = total.accuracy
     out.print(f"\n95% interval of {main[0]}: {accuracy.low:.1f} to {accuracy.high:.1f}.")
+    if summary.engines:
+        out.print(f"Graded on {', '.join(summary.engines)}.")
     if summary.reasons:
         listed = ", ".join(f"{reason} {count:,}" for reason, count in summary.reasons.items())
         out.print(f"Why answers did not pass: {listed}.")

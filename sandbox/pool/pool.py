@@ -226,7 +226,9 @@ class Pool:
             report(done, total)
 
         def ensure() -> BuildRecord:
-            engine = engine_pool.engine
+            engine, earlier = engine_pool.engine, engine_pool.records.get(template.key)
+            if earlier and earlier.engine != engine.version and engine.has(template):
+                engine.remove(template)  # Only the version that built it may open it.
             if not engine.has(template):
                 engine_pool.records.remove(template.key)
                 build(engine, template, source, report_or_stop, self._settings.home / "scratch")

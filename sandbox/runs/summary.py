@@ -68,6 +68,8 @@ class Summary:
     statuses: dict[str, int]
     reasons: dict[str, int]
     annotations: list[AnnotationTotal]
+    engines: list[str]
+    """With their versions."""
 
 
 class _Counts:
@@ -141,6 +143,7 @@ def summarise(store: Store, run: Run) -> Summary:
         statuses=dict(statuses.most_common()),
         reasons=dict(reasons.most_common()),
         annotations=store.annotations.totals(run.id),
+        engines=store.verdicts.engines(run.id),
     )
 
 

@@ -18,7 +18,8 @@ from dialects.errors import EngineUnavailable
 from dialects.host import Address, Layout, Recipe
 from sandbox.runtimes.base import RuntimeHost
 from sandbox.runtimes.local_process import RunRecord, WatchedProcess, end_orphans, flush
-from sandbox.runtimes.local_programs import Installation, Launcher, find_installation, tail
+from sandbox.runtimes.local_programs import Launcher, tail
+from sandbox.runtimes.local_search import bin_setting, find_installation
 from sandbox.settings import Settings
 
 _START_TIMEOUT_S = 300
@@ -31,13 +32,16 @@ class LocalHost(RuntimeHost):
     runtime = "local"
 
     def __init__(self, dialect: Dialect, settings: Settings) -> None:
-        self._launcher = Launcher(_installation(dialect, settings))
+        self._launcher = Launcher(find_installation(dialect, settings))
         self._servers: dict[str, LocalServer] = {}
         self._lock = threading.Lock()
         super().__init__(dialect, settings)
-        version = hashlib.sha256(self._launcher.installation.version.encode()).hexdigest()[:12]
+        version = hashlib.sha256(self._launcher.installation.description.encode()).hexdigest()[:12]
         self._root = self.folder / "servers" / version
+        # Each version has its own templates, and its own record of them.
+        self.folder = self.folder / "kept" / version
         try:
+            self.folder.mkdir(parents=True, exist_ok=True)
             self._reap()
             self._prepare()
         except BaseException:
@@ -46,8 +50,8 @@ class LocalHost(RuntimeHost):
 
     @classmethod
     def check(cls, dialect: Dialect, settings: Settings, *, fetch: bool = False) -> str:
-        installation = _installation(dialect, settings)
-        return f"{installation.version} in {installation.folder}"
+        installation = find_installation(dialect, settings)
+        return f"{installation.description} in {installation.folder}"
 
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> "LocalServer":
         with self._lock:
@@ -85,11 +89,11 @@ class LocalHost(RuntimeHost):
 
     def _prepare(self) -> None:
         launcher, home = self._launcher, self.settings.home
-        setting = _bin_setting(self.dialect)
+        setting = bin_setting(self.dialect)
+        launcher.check_reach(home, "Set SQLSANDBOX_HOME to a folder that it can enter.")
         launcher.check_reach(
             launcher.installation.folder, f"Install it elsewhere, and set {setting}."
         )
-        launcher.check_reach(home, "Set SQLSANDBOX_HOME to a folder that it can enter.")
         for kind in ("kept", "passing"):
             _make_enterable(self._root / kind, below=home)
         launcher.own_folder(self._root / "shared")
@@ -247,17 +251,6 @@ class LocalServer:
         if self._process:
             self._process.stop()
             self._process = None
-
-
-def _installation(dialect: Dialect, settings: Settings) -> Installation:
-    if dialect.recipe is None or dialect.recipe.program is None:
-        raise EngineUnavailable(f"The local runtime cannot run {dialect.title}.")
-    configured = settings.engine(dialect.name).bin
-    return find_installation(dialect.recipe.program, configured, _bin_setting(dialect))
-
-
-def _bin_setting(dialect: Dialect) -> str:
-    return f"SQLSANDBOX_{dialect.name.upper()}_BIN"
 
 
 def _make_enterable(folder: Path, below: Path) -> None:

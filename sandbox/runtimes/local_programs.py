@@ -1,66 +1,21 @@
-"""Finds an engine's binaries, and runs them as an unprivileged user in a clean environment."""
+"""Runs an engine's binaries as an unprivileged user in a clean environment."""
 
 import contextlib
-import glob
 import os
 import pwd
-import re
-import shutil
 import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from dialects.errors import EngineUnavailable, ToolError
-from dialects.host import Program
+from sandbox.runtimes.local_search import Installation
 
 _UNPRIVILEGED_USER = "nobody"
 _CHUNK_BYTES = 2**16
 _MESSAGE_BYTES = 1500
-
-
-@dataclass(frozen=True, slots=True)
-class Installation:
-    folder: Path
-    version: str
-    """The output of `--version`."""
-
-
-def find_installation(program: Program, configured: Path | None, setting: str) -> Installation:
-    folders = [configured] if configured else _likely_folders(program)
-    for folder in folders:
-        binary = folder if folder.is_file() else folder / program.binary
-        version = _version_of(binary)
-        if version and program.accepts(version):
-            return Installation(binary.resolve().parent, version)
-    if configured:
-        raise EngineUnavailable(f"{setting} is {configured}, which has no usable {program.binary}.")
-    raise EngineUnavailable(
-        f"No usable {program.binary} is on PATH or in the usual folders."
-        f" {program.install_hint.rstrip('.')}; or set {setting} to its folder."
-    )
-
-
-def _likely_folders(program: Program) -> list[Path]:
-    on_path = shutil.which(program.binary)
-    folders = [Path(on_path).parent] if on_path else []
-    for pattern in program.usual_folders:
-        found = glob.glob(pattern)  # noqa: PTH207 (Path.glob takes no absolute pattern)
-        found.sort(key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)
-        folders += map(Path, found)
-    return folders
-
-
-def _version_of(binary: Path) -> str | None:
-    try:
-        return subprocess.check_output(
-            [binary, "--version"], stderr=subprocess.DEVNULL, text=True, timeout=30, env={}
-        ).strip()
-    except (OSError, subprocess.SubprocessError):
-        return None
 
 
 class Launcher:

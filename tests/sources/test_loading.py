@@ -15,7 +15,7 @@ import pyarrow.parquet
 import pytest
 
 import dialects
-from sandbox.runtimes.local_programs import find_installation
+from sandbox.runtimes.local_search import find_installation
 from sandbox.sources import SourceIndex
 from tests.support.service import Service, Shop, wait_until
 
@@ -112,8 +112,7 @@ INSERT INTO app.p VALUES (1); INSERT INTO app.c VALUES (1, 'it\\'s;');
 
 @pytest.mark.dialects("postgresql")
 def test_pg_dumps_custom_format(upload, home, settings, dialect):
-    program, own = dialects.get(dialect).recipe.program, settings.engine(dialect)
-    tools = find_installation(program, own.bin, "").folder
+    tools = find_installation(dialects.get(dialect), settings).folder
     with Service(home) as service:
         box = Shop(service, dialect).post("/v1/sandboxes", 201, preprocess_sql="DELETE FROM digit")
         [[name]] = service.post(

@@ -1,11 +1,24 @@
 """A run's answers, each with its task and, once graded, its verdict."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Engine, Row, Select, and_, bindparam, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Engine,
+    Row,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    func,
+    select,
+    tuple_,
+    type_coerce,
+)
 
 from sandbox.benchmarks.entry import Entry
 from sandbox.files.record import examples, id_key, quoted
@@ -132,6 +145,20 @@ class Verdicts:
         query = _matching(run_id, PENDING, tasks.c.dialect, tasks.c.db_id).distinct()
         with self._engine.connect() as connection:
             return sorted((row.dialect, row.db_id) for row in connection.execute(query))
+
+    def engines(self, run_id: str) -> list[str]:
+        """The engines and versions that gave its verdicts. A resumed run may have had several."""
+        text, start = type_coerce(answers.c.verdict, Text), '"provenance":{"engine":'
+        query = select(answers.c.verdict).filter_by(run_id=run_id).where(text.contains(start))
+        found: list[str] = []
+        with self._engine.connect() as connection:
+            while verdict := connection.scalar(query.limit(1)):
+                engine = (verdict.get("provenance") or {}).get("engine")
+                if engine is None or engine in found:  # A result's cell looked like one.
+                    break
+                found.append(engine)
+                query = query.where(~text.contains(start + json.dumps(engine), autoescape=True))
+        return sorted(found)
 
     def position_of(self, run_id: str, task_id: object) -> int:
         query = _matching(run_id, EVERYTHING, answers.c.position).distinct()

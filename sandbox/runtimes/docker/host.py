@@ -35,8 +35,7 @@ class _ContainerHost(RuntimeHost):
         with closing(daemon.connect()) as client:
             own = settings.engine(dialect.name)
             check_requirements(dialect, own, client.info())
-            setting = own.image
-            return str(images.for_engine(client, dialect, setting, fetch=fetch))
+            return str(images.for_engine(client, dialect, own, fetch=fetch))
 
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server:
         if recipe.image is None:
@@ -67,7 +66,7 @@ class DockerHost(_ContainerHost):
             client = undo.enter_context(closing(daemon.connect()))
             owner = Owner.of(self.slot, dialect.name)
             self._take_over(client, owner, undo)
-            image = images.for_engine(client, dialect, self.engine_settings.image, fetch=False)
+            image = images.for_engine(client, dialect, self.engine_settings, fetch=False)
             # The folder describes the volumes, and each image has volumes of its own.
             self.folder = self.slot.folder / _KEPT / image.short_id
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ from docker.errors import ImageNotFound
 from dialects.base import Dialect
 from dialects.errors import EngineUnavailable
 from sandbox.runtimes.docker import daemon
+from sandbox.settings import EngineSettings
 
 _BUILT_HERE = "sqlsandbox/"
 _RELAY_IMAGES = ("python:3.12-slim-bookworm", f"{_BUILT_HERE}base:bookworm")
@@ -39,13 +40,13 @@ class LocalImage:
 
 
 def for_engine(
-    client: DockerClient, dialect: Dialect, setting: str | None, *, fetch: bool
+    client: DockerClient, dialect: Dialect, own: EngineSettings, *, fetch: bool
 ) -> LocalImage:
-    """The image that the user set; else the default, or our own build of it."""
+    """The image that the user set; else the maker's for the version, or our own build of it."""
     if dialect.recipe is None or dialect.recipe.image is None:
         raise EngineUnavailable(f"{dialect.title} does not run in a container.")
-    default = dialect.recipe.image.default
-    names = (setting,) if setting else (default, _BUILT_HERE + default)
+    default = dialect.recipe.image.name.format(version=own.version or dialect.recipe.version)
+    names = (own.image,) if own.image else (default, _BUILT_HERE + default)
     try:
         return _obtain(client, names, fetch=fetch)
     except EngineUnavailable as reason:

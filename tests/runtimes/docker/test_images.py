@@ -41,6 +41,11 @@ def test_auto_takes_docker_when_the_image_is_here(docker_client):
     assert "postgres:14.12" in found
 
 
+def test_the_version_picks_the_image(docker_client):
+    with pytest.raises(EngineUnavailable, match=r"no image postgres:13\.0 yet"):
+        DockerHost.check(POSTGRESQL, automatic(version="13.0"))
+
+
 def test_a_pull_is_tried_only_when_allowed_and_only_once(docker_client, empty_registry):
     settings = automatic(image=empty_registry.image)
     counts = []

@@ -10,6 +10,7 @@ import dialects
 from sandbox.runtimes.docker import DockerHost, images
 from sandbox.runtimes.docker.ownership import Owner
 from sandbox.runtimes.slots import Slot
+from sandbox.settings import EngineSettings
 from tests.support.containers import new_home
 
 POSTGRESQL = dialects.get("postgresql")
@@ -32,7 +33,7 @@ def litter(client, slot):
 
 
 def any_image(client):
-    return images.for_engine(client, POSTGRESQL, None, fetch=False).id
+    return images.for_engine(client, POSTGRESQL, EngineSettings(), fetch=False).id
 
 
 def start_and_close(home):
