@@ -7,6 +7,8 @@ import json
 import random
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, time
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +36,8 @@ class Call:
     """With these, `body` is sent as the form's other fields."""
     changes_state: bool = False
     """Then it is sent again only if it surely did nothing."""
+    waits_for_room: bool = True
+    """Without it, a 429 raises at once."""
 
 
 Flow = Generator[Call | float, Any, T]
@@ -56,7 +60,9 @@ def with_retries(call: Call, retries: int, url: str) -> Flow[httpx.Response]:
             status, detail = outcome.status_code, _detail(outcome)
             if status < 500 and status != 429:
                 raise RequestRefused(detail + _ADVICE.get(status, ""), status)
-            safe = status == 429 or (status in _GATEWAY_OR_ENGINE and not call.changes_state)
+            safe = (status == 429 and call.waits_for_room) or (
+                status in _GATEWAY_OR_ENGINE and not call.changes_state
+            )
             failure = ServiceUnavailable(detail, status)
             if (asked := outcome.headers.get("retry-after", "")).isdecimal():
                 pause_s += min(int(asked), _LONGEST_PAUSE_S)
@@ -74,6 +80,10 @@ def _plain(value: Any) -> Any:
     """A data frame's row holds arrays and its own scalars."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Sequence):

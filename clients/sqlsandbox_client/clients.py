@@ -72,7 +72,10 @@ class AsyncSandbox:
 
 
 class Client:
-    """`url` and `api_key` default to SQLSANDBOX_URL and SQLSANDBOX_API_KEY. Thread-safe."""
+    """`url` and `api_key` default to SQLSANDBOX_URL and SQLSANDBOX_API_KEY.
+
+    The URL `local` starts a private service. Threads and forked processes may share a client.
+    """
 
     def __init__(
         self,
@@ -90,6 +93,7 @@ class Client:
     compare = _blocking(routes.compare)
     test_cases = _blocking(routes.test_cases)
     validate = _blocking(routes.validate)
+    vote = _blocking(routes.vote)
     batch = _blocking(routes.batch)
     engines = _blocking(routes.engines)
     ready = _blocking(routes.ready)
@@ -158,6 +162,7 @@ class AsyncClient:
     compare = _awaited(routes.compare)
     test_cases = _awaited(routes.test_cases)
     validate = _awaited(routes.validate)
+    vote = _awaited(routes.vote)
     batch = _awaited(routes.batch)
     engines = _awaited(routes.engines)
     ready = _awaited(routes.ready)

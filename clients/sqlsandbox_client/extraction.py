@@ -1,72 +1,330 @@
-"""Takes the SQL out of a model's reply, without altering it."""
+"""Takes the SQL out of a model's reply, unchanged and in linear time.
 
+The service's `task_sets/extraction.py` is a link to this file, so it imports the standard library
+alone. It guesses at prose, never at a verdict: the engine decides whether the text is SQL.
+"""
+
+import json
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-_STATEMENT = (
-    r"(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|REPLACE|CREATE|ALTER|DROP|TRUNCATE|VALUES|CALL"
-    r"|BEGIN|DECLARE|EXPLAIN|SET|DO|PRAGMA|GRANT|ANALYZE)\b"
+_BREAK = "\0"
+"""Stands where markup was dropped. No SQL goes on past it."""
+_GLANCE = 300
+"""How much of a line is read to tell prose from SQL. The bound keeps the time linear."""
+
+# Quoted text, in which a mark is no mark. An apostrophe in prose neither opens nor closes any.
+_QUOTED = re.compile(
+    r"""(?<![\w'])[EN]?'(?:[^'\n]|'')*+'(?![\w%])
+      | (?:(?<=[(,=])|(?<=SELECT))\ ?'(?:[^']|'')*+'(?=\s*+(?:[),;]|AS\b|FROM\b|WHERE\b|\Z))
+      | (?<=":)\s*+"(?:[^"\\]|\\.)*+"(?=\s*+[,}])
+      | (?<!`)`</?\w+>`(?!`)""",
+    re.X,
 )
-# In lower case these words also start sentences, so more of the statement must show.
-_LOWER_CASE = (
-    r"(?:select\b|with\s+(?:recursive\s+)?\w+\s*(?:as\s*)?\(|insert\s+into\b|update\s+\S+\s+set\b"
-    r"|delete\s+from\b|(?:create|alter|drop)\s+(?:or\s|table|view|index|unique|function|trigger))"
+_NOT_THE_ANSWER = re.compile(
+    r"""[<\[](?P<closes>/)?
+        (?:think|thinking|thoughts?|reasoning|scratchpad|observation|tool_response)[>\]]
+      | <\|(?:begin|(?P<ends>end))_of_thought\|>
+      | <\|channel\|>(?:analysis|(?P<final>final))<\|message\|>""",
+    re.I | re.X,
 )
-_START = rf"[ \t(]*+(?:{_STATEMENT}|{_LOWER_CASE})"
-_ALL_SQL = re.compile(rf"(?:\s++|--[^\n]*+|/\*.*?\*/)*+{_START}", re.S)
-_LINE_OF_SQL = re.compile(rf"^{_START}", re.M)
-_FENCE = re.compile(
-    r"(?P<mark>`{3,}+)(?:[ \t]*+(?P<language>[\w+-]*+)[ \t]*+\r?\n|(?i:sql)[ \t]++)?+"
-    r"(?P<code>.*?)(?:(?P=mark)`*+[ \t]*+(?=\r?\n|<|\.?\Z|\.\s)|\Z)",
-    re.S,
+_SPECIAL_TOKEN = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</s>|<eos>|<end_of_turn>|\[/INST\]")
+_TAG = re.compile(
+    r"<(?P<closes>/)?(?:(?P<final>(?:final_)?answer|solution)|(?:\w{1,20}_)?(?:sql|query)|code)"
+    r"(?:\s[^<>\n]{0,80})?>|\[(?P<ends>/)?SQL\]",
+    re.I,
 )
-_SQL_LANGUAGE = re.compile(r"\w*sql\w*|postgres|duckdb|oracle", re.I)
-_REASONING = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
-_ANSWER = re.compile(r"<(/?)(?:answer|solution|sql)>", re.I)
+_FENCE = re.compile(r"`{3,}+|^[ \t]*+~{3,}+", re.M)
+_FENCE_LABEL = re.compile(r"[ \t]*+\{?\.?((?:\w[\w+/-]*+)?)(?=([^\n]*+))[^\n`]*+")
+_SQL_LABEL = re.compile(r"[\w/-]*sql\w*|postgres|duckdb|oracle", re.I)
+_JSON_KEY = re.compile(r'"[\w ]{0,20}(?:sql|query|answer|solution)"(?=:|\s+:)', re.I)
+_JSON_VALUE = re.compile(r'\s*+:\s*+("(?:[^"\\]|\\.)*+")')
+_BOXED = re.compile(r"\\boxed\s*+\{(?:\s*+\\(?:text\w*|math\w+)\{)?")
+_INLINE_CODE = re.compile(r"(?<!`)(``?)(?!`)([^\n]+?)\1(?!`)")
+
+_COMMENTS = re.compile(r"(?:\s++|\ufeff|--[^\n\0]*+|/\*.*?(?:\*/|\Z))*+", re.S)
+_VERBS = """SELECT WITH INSERT UPDATE DELETE MERGE REPLACE CREATE ALTER DROP TRUNCATE VALUES CALL
+    BEGIN START DECLARE EXPLAIN SET DO PRAGMA GRANT REVOKE ANALYZE VACUUM REINDEX REFRESH COMMENT
+    RENAME SHOW DESCRIBE EXEC EXECUTE PREPARE LOCK COPY USE DELIMITER PIVOT UNPIVOT SUMMARIZE
+    OPTIMIZE CLUSTER COMMIT ROLLBACK SAVEPOINT""".split()
+# In other than upper case these words also start sentences, so more of the statement must show.
+_STATEMENT = re.compile(
+    rf"""[(\s]{{0,40}}+(?:(?:{"|".join(_VERBS)})(?![\w:,.`-])|(?i:
+        select\b(?=[^.]{{0,{_GLANCE}}}?(?:\bfrom\b|[(*'"`\d@_,;]|\w\.\w)|\s+\w+\s*\Z)
+      | with\s+(?:recursive\s+)?[\w"`]+\s*(?:\(|as\s*(?:\(|(?:not\s+)?materialized))
+      | (?:insert|replace|merge)\s+(?:into|ignore|or\s+\w+\s+into)\b | delete\s+(?:\w+\s+)?from\b
+      | update\s+(?:\S{{1,80}}\s+){{1,4}}(?:set|join)\b
+      | (?:create|alter|drop|truncate|refresh|rename|lock)\s+(?:or|table|view|index|unique|function
+          |trigger|procedure|temp|temporary|materialized|sequence|type|schema|extension|domain)\b
+      | (?:begin|commit|rollback|vacuum|analyze)(?:\s+\w+)?\s*; | set\s+[\w@.]+\s*=
+      | explain\s+(?:select|analyze|query)\b | values\s*\( | pragma\s | call\s+[\w.]+\(
+      | comment\s+on\s+(?:table|column)\b | do\s+\$))""",
+    re.X,
+)
+_LINE_OR_LABEL = re.compile(r"(?:^|(?<=\0))(?!-{3,}\s)|:[*_]{0,2}[ \t]|:(?=[A-Z])", re.M)
+_MID_SENTENCE = re.compile(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER)\b")
+_LITERAL = r"""'(?:[^'\\]|\\'(?=\w)|\\)*+'|"[^"\n]*+"|`[^`\n]++`|\[[^\[\]\n]*+\]"""
+_SQL_TOKEN = re.compile(
+    rf"""(?P<stop>\0|`{{3}}|~{{3}}|\.(?=\s*+(?:\Z|\0)|\s++[A-Z][a-z]*+\ ))
+      | (?P<comment>--[^\n\0]*+|/\*.*?(?:\*/|\Z)) | (?P<lines>\n\s*+) | {_LITERAL}
+      | (?P<dollars>\$(?:[A-Za-z_]\w*+)?\$).*?(?:(?P=dollars)|\Z) | \w++ | \S""",
+    re.S | re.X,
+)
+_NOT_WORDS = re.compile(rf"{_LITERAL}|--.*|/\*.*?\*/")
+_ENGLISH = re.compile(
+    r"(?<![\w.])(?:the|this|these|that|which|you|your|will|would|should|because|here) +"
+    r"(?!(?:as|on|from|where|join|left|inner|group|order|is\s+(?:not\s+)?null)\b)[a-z]",
+    re.I,
+)
+_SENTENCE_END = re.compile(r"[^\W\d][)*]*[.:!?][*_]*\s*$|[\u3002\uff1a]")
+_MARKDOWN = re.compile(
+    r"\*\*|#+ |\|(?!\|)|\+--|[-*>] +(?:[A-Z][a-z]+ |\*\*|`)|\d+\. |</?\w+>"
+    r"|[A-Z][\w ]{0,30}:(?![:=\w])"
+)
+_CLAUSES = frozenset(
+    """FROM WHERE GROUP ORDER BY HAVING LIMIT OFFSET FETCH JOIN LEFT RIGHT INNER FULL CROSS NATURAL
+    ON USING AND OR NOT UNION INTERSECT EXCEPT MINUS ALL WINDOW QUALIFY RETURNING INTO AS CASE WHEN
+    THEN ELSE END FOR ADD DISTINCT IN IS LIKE BETWEEN GO""".split()
+).union(_VERBS)
+_WANTS_MORE = _CLAUSES.difference(("END", "GO", "COMMIT", "ROLLBACK")).union(",(=<>+-/|")
 
 
 def extract_sql(reply: str) -> str:
-    """The last answer tag or fenced block after any reasoning, or else bare SQL; "" if none."""
-    if _ALL_SQL.match(reply) and not _is_marked_up(reply):
-        return reply.strip()
-    if tags := _tags(_REASONING, reply):
-        if not tags[-1][1]:
-            return ""  # It was cut off while it was still reasoning.
-        reply = reply[tags[-1].end() :]
-    tags = _tags(_ANSWER, reply)
-    opening = next((n for n in reversed(range(len(tags))) if not tags[n][1]), None)
-    if opening is not None:
-        end = tags[opening + 1].start() if opening + 1 < len(tags) else None
-        reply = reply[tags[opening].end() : end]
-    blocks = (
-        [] if _ALL_SQL.match(reply) and not _is_marked_up(reply) else list(_FENCE.finditer(reply))
+    """The SQL that a reply gives as its answer, or "" if it gives none.
+
+    Reasoning is dropped. Then the first rule that finds SQL decides, by the last that it finds:
+    tags, fenced blocks, JSON, `\\boxed{}`, bare SQL on lines of its own, and SQL in a sentence.
+    """
+    return read_reply(reply)[0]
+
+
+def read_reply(reply: str) -> tuple[str, bool]:
+    """The SQL, and whether an `<answer>` or `<solution>` tag marks it as final."""
+    text = _without_reasoning(reply)
+    for content, final, end in reversed(list(_tagged(text))):
+        if sql := _untagged(content):
+            return (sql, True) if final else (_fenced(text[end:]) or sql, False)
+    return _untagged(text), False
+
+
+def _untagged(text: str) -> str:
+    rules = (_fenced, _in_json, _boxed, _bare, _in_a_sentence)
+    return next(filter(None, (rule(text) for rule in rules)), "")
+
+
+def _masked(text: str) -> str:
+    """The text with what it quotes blanked out, at the same offsets."""
+    return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
+
+
+def _last(found: Iterable[str]) -> str:
+    return next(filter(None, reversed(list(found))), "")
+
+
+def _without_reasoning(reply: str) -> str:
+    masked = _masked(reply)
+    kept: list[tuple[int, int]] = []
+    start, inside = 0, False
+    for mark in _NOT_THE_ANSWER.finditer(masked):
+        if mark["closes"] or mark["ends"] or mark["final"]:
+            kept = kept if inside else []  # The prompt opened it.
+            start, inside = mark.end(), False
+        elif not inside and not _is_a_name(mark):
+            kept.append((start, mark.start()))
+            start, inside = mark.end(), True
+    if not inside:
+        kept.append((start, len(reply)))
+    elif tag := _TAG.search(masked, start):  # It was never closed, and yet an answer follows.
+        kept.append((tag.start(), len(reply)))
+    pieces = []
+    for start, end in kept:
+        for token in _SPECIAL_TOKEN.finditer(masked, start, end):
+            pieces.append(reply[start : token.start()])
+            start = token.end()
+        pieces.append(reply[start:end])
+    return _BREAK.join(pieces)
+
+
+def _is_a_name(mark: re.Match[str]) -> bool:
+    """Square brackets also quote names, as in `SELECT [thought] FROM t`."""
+    return mark[0][0] == "[" and mark[0] != "[THINK]"
+
+
+def _tagged(text: str) -> Iterator[tuple[str, bool, int]]:
+    """What each tag holds, whether that is within a final one, and where it ends."""
+    masked = _masked(text)
+    tags = [tag for tag in _TAG.finditer(masked) if _is_a_tag(tag, masked)]
+    final = False
+    for n, tag in enumerate(tags):
+        if not (tag["closes"] or tag["ends"]):
+            final = final or bool(tag["final"])
+            end = tags[n + 1].start() if n + 1 < len(tags) else len(text)
+            yield text[tag.end() : end], final, end
+        elif n == 0:  # The prompt opened it.
+            yield text[: tag.start()], bool(tag["final"]), tag.end()
+        elif tag["final"]:
+            final = False
+
+
+def _is_a_tag(tag: re.Match[str], masked: str) -> bool:
+    """`[sql]` may be a column's name."""
+    after = masked[tag.end() : tag.end() + _GLANCE].lstrip()
+    return tag[0].upper() != "[SQL]" or after.startswith("```") or _is_sql(after)
+
+
+def _fenced(text: str) -> str:
+    blocks = list(_blocks(text))
+    found = _last(_sql_of_block(label, code) for label, code in blocks)
+    # A block that calls itself SQL is taken at its word, unless it has nothing but comments.
+    return found or _last(
+        code
+        for label, code in blocks
+        if _SQL_LABEL.fullmatch(label) and code[_past_comments(code, 0) :][:1].isalpha()
     )
-    labelled = [block for block in blocks if _SQL_LANGUAGE.fullmatch(block["language"] or "")]
-    if chosen := labelled or [block for block in blocks if not block["language"]]:
-        return chosen[-1]["code"].strip()
-    if opening is not None or _ALL_SQL.match(reply):
-        return reply.strip()
-    start = None if blocks else _LINE_OF_SQL.search(reply)
-    return _until_prose(reply[start.start() :]) if start else ""
 
 
-def _is_marked_up(text: str) -> bool:
-    """A mark inside one of the SQL's own strings does not count."""
-    outside = "".join(text.split("'")[::2])
-    return "```" in outside or bool(_REASONING.search(outside) or _ANSWER.search(outside))
+def _sql_of_block(label: str, code: str) -> str:
+    if _is_sql(code) and label.lower() not in ("output", "console", "result"):
+        return code
+    return _in_json(code) if code.startswith(("{", "[")) else ""
 
 
-def _tags(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """Leaving out those that stand inside a string in a fenced block."""
-    hidden = list(text)
-    for block in _FENCE.finditer(text):
-        for string in re.finditer(r"'[^'\n]*+'", block["code"]):
-            start, end = (block.start("code") + offset for offset in string.span())
-            hidden[start:end] = " " * (end - start)
-    return list(pattern.finditer("".join(hidden)))
+def _blocks(text: str) -> Iterator[tuple[str, str]]:
+    """Each fenced block's label and content. The last may be left open."""
+    marks = _FENCE.finditer(_masked(text))
+    for opening in marks:
+        mark, start, label = opening[0].strip(), opening.end(), ""
+        info = _FENCE_LABEL.match(text, start, start + _GLANCE)
+        assert info is not None
+        if _SQL_LABEL.fullmatch(info[1]):
+            has_code = _is_sql(info[2]) or info[2].lstrip().startswith(("--", "/*"))
+            label, start = info[1], info.end(1) if has_code else info.end()
+        elif not _is_sql(text[start : start + _GLANCE]):
+            label, start = info[1], info.end(1)
+        closing = next((each for each in marks if mark in each[0]), None)
+        end = len(text) if closing is None else closing.start()
+        if closing and text[end - 1] not in " \t\r\n":  # A quoted name may end at the mark.
+            end = closing.end() - len(mark)
+        yield label, text[start:end].partition(_BREAK)[0].strip()
 
 
-def _until_prose(text: str) -> str:
-    for end in re.finditer(r";[ \t]*\r?\n\s*+(?=[A-Z][a-z]+ )", text):
-        if text.count("'", 0, end.start()) % 2 == 0:
-            return text[: end.start() + 1].strip()
-    return text.strip()
+def _in_json(text: str) -> str:
+    for key in reversed(list(_JSON_KEY.finditer(_masked(text)))):
+        if value := _JSON_VALUE.match(text, key.end()):
+            with suppress(ValueError):
+                content = json.loads(value[1], strict=False)
+                if _is_sql(sql := _last(code for _, code in _blocks(content)) or content.strip()):
+                    return sql
+    return ""
+
+
+def _boxed(text: str) -> str:
+    masked, end = _masked(text), len(text)
+    for box in reversed(list(_BOXED.finditer(masked))):
+        depth = 1
+        for brace in re.finditer("[{}]", masked[box.end() : end]):
+            if not (depth := depth + (1 if brace[0] == "{" else -1)):
+                end = box.end() + brace.start()
+                break
+        if _is_sql(sql := text[box.end() : end].strip()):
+            return sql
+        end = box.start()
+    return ""
+
+
+def _bare(text: str) -> str:
+    """SQL that starts a line or follows a label. One that ends as a sentence does counts less."""
+    found, at = [], 0
+    while at < len(text) and (place := _LINE_OR_LABEL.search(text, at)):
+        first = _past_comments(text, place.end())
+        if _starts_sql(text, first):
+            at = _end_of_sql(text, first)
+            sql = text[place.end() : at].strip().lstrip("\ufeff")
+            found.append((text[at : at + 1] != ".", sql))
+        at = max(at, first, place.start() + 1)
+    return _last(sql for alone, sql in found if alone) or _last(sql for _, sql in found)
+
+
+def _in_a_sentence(text: str) -> str:
+    """Explanations quote parts of a query too, so one with a FROM counts more."""
+    found = [code[2].strip() for code in _INLINE_CODE.finditer(text) if _is_sql(code[2])]
+    if not found:
+        prose, at = text.partition("```")[0], 0
+        while verb := _MID_SENTENCE.search(prose, at):
+            at = verb.end()
+            if _starts_sql(prose, verb.start()):
+                at = max(at, _end_of_sql(prose, verb.start()))
+                sql = prose[verb.start() : at].strip()
+                found += [sql] * bool(re.search(r"\b(?:FROM|SET|INTO|TABLE|ON)\b|;$", sql))
+    return _last(sql for sql in found if re.search(r"(?i)\bfrom\b", sql)) or _last(found)
+
+
+def _past_comments(text: str, at: int) -> int:
+    comments = _COMMENTS.match(text, at)
+    return comments.end() if comments else at
+
+
+def _is_sql(code: str) -> bool:
+    return bool(_STATEMENT.match(code, _past_comments(code, 0)))
+
+
+def _words(text: str, at: int) -> str:
+    """The line's first statement or sentence, without its strings and comments."""
+    line = _NOT_WORDS.sub("x", text[at : at + _GLANCE].partition("\n")[0].partition("--")[0])
+    return re.split(r"[;\0]|(?<=\.)\s", line, maxsplit=1)[0]
+
+
+def _starts_sql(text: str, at: int) -> bool:
+    if not _STATEMENT.match(text, at):
+        return False
+    words = _words(text, at)
+    return not (_ENGLISH.search(words) or words.rstrip().endswith(":"))
+
+
+def _end_of_sql(text: str, start: int) -> int:
+    """Where the script that starts here gives way to prose or markup."""
+    end, depth, last, in_a_body = start, 0, "", False
+    for token in _SQL_TOKEN.finditer(text, start):
+        if token["stop"]:
+            break
+        if token["lines"]:
+            unfinished = depth > 0 or last in _WANTS_MORE
+            apart = token[0].count("\n") > 1 and not in_a_body
+            if _is_prose(text, token.end(), unfinished=unfinished, apart=apart):
+                break
+            continue
+        if not token["comment"]:
+            if last == ";" and not _goes_on(text, token, in_a_body=in_a_body):
+                break
+            last = token[0].upper()
+            depth += (last == "(") - (last == ")")
+            in_a_body = in_a_body or last in ("BEGIN", "DECLARE", "DELIMITER")
+        end = token.end()
+    return end
+
+
+def _goes_on(text: str, token: re.Match[str], *, in_a_body: bool) -> bool:
+    """Whether the token after a semicolon is more of the script."""
+    if _starts_sql(text, token.start()):
+        return True
+    words = _words(text, token.start())
+    if _ENGLISH.search(words) or _SENTENCE_END.search(words):
+        return False
+    return in_a_body or token[0] in ("GO", "/")
+
+
+def _is_prose(text: str, at: int, *, unfinished: bool, apart: bool) -> bool:
+    """Whether a line after some SQL is no longer SQL. `apart` is for a blank line before it."""
+    if text.startswith(("--", "/*"), at):
+        return bool(re.match(r"-{3,}\s*\n", text[at : at + _GLANCE])) and not unfinished
+    words = _words(text, at)
+    first = re.match(r"\w*", words)[0]  # type: ignore[index]
+    english, ends = bool(_ENGLISH.search(words)), bool(_SENTENCE_END.search(words))
+    if unfinished:
+        return english and ends
+    if first.upper() in _CLAUSES:
+        return english or (ends and first.istitle())
+    sentence = bool(re.match(r"[A-Z][a-z]+ [a-z]+ [a-z]+\b", words))
+    marked = bool(_MARKDOWN.match(text, at))
+    return english or ends or sentence or marked or (apart and bool(first) and not first.isupper())

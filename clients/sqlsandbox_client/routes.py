@@ -16,6 +16,7 @@ from sqlsandbox_client.shapes import (
     Sql,
     Validation,
     Verdict,
+    Vote,
 )
 
 File = str | os.PathLike[str]
@@ -62,17 +63,22 @@ def plan(sql: Sql, **fields: Any) -> Flow[Plans]:
 
 
 def compare(**fields: Any) -> Flow[Verdict]:
-    """Grade `pred_sql` against `gold_sql`."""
+    """Grade `pred_sql` against `gold_sql` or `gold_result`."""
     return _post("compare", body=fields)
 
 
 def test_cases(**fields: Any) -> Flow[Verdict]:
-    """Grade `pred_sql` by `test_cases`."""
+    """Grade `pred_sql` by `test_cases` or `checks`."""
     return _post("test-cases", body=fields)
 
 
 def validate(**fields: Any) -> Flow[Validation]:
     return _post("validate", body=fields)
+
+
+def vote(candidates: Sequence[Sql], **fields: Any) -> Flow[Vote]:
+    """Group the candidates by what they return and what they leave. It needs no gold."""
+    return _post("vote", body={**fields, "candidates": candidates})
 
 
 def batch(items: Iterable[Mapping[str, Any]]) -> Flow[list[Verdict]]:

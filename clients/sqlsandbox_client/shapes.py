@@ -1,7 +1,7 @@
 """The service's answers are plain dictionaries. These name their main keys."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
 Sql = str | Sequence[str]
@@ -43,6 +43,15 @@ class Plans(TypedDict):
     warnings: list[str]
 
 
+class Refutation(TypedDict):
+    status: Literal["refuted", "survived", "skipped"]
+    instances: int
+    reason: NotRequired[str | None]
+    tables: NotRequired[dict[str, Json]]
+    gold_result: NotRequired[list[list[Any]]]
+    pred_result: NotRequired[list[list[Any]]]
+
+
 class Verdict(TypedDict):
     id: str | int | float | None
     status: str
@@ -60,11 +69,24 @@ class Verdict(TypedDict):
     warnings: list[str]
     provenance: Json | None
     timings_ms: dict[str, float]
+    refutation: NotRequired[Refutation | None]
+
+
+class Group(TypedDict):
+    candidates: list[int]
+    preview: Json
+
+
+class Vote(TypedDict):
+    groups: list[Group]
+    winner: int | None
+    failed: list[int]
 
 
 class Finding(TypedDict):
     code: str
     message: str
+    survivor_sql: NotRequired[Sql | None]
 
 
 class Validation(TypedDict):

@@ -12,6 +12,7 @@ import httpx
 
 from sqlsandbox_client.calls import Call, Flow, encode, with_retries
 from sqlsandbox_client.errors import SandboxError
+from sqlsandbox_client.local import LocalService
 
 T = TypeVar("T")
 
@@ -26,15 +27,19 @@ class _Transport:
     ) -> None:
         self.url = (url or os.environ.get("SQLSANDBOX_URL") or _DEFAULT_URL).rstrip("/")
         key = api_key or os.environ.get("SQLSANDBOX_API_KEY")
+        self._local = LocalService() if self.url == "local" else None
+        self._process = os.getpid()
         try:
-            address = httpx.URL(self.url)
+            address = httpx.URL("http://localhost" if self._local else self.url)
         except httpx.InvalidURL:
             address = httpx.URL()
         if address.scheme not in ("http", "https") or not address.host:
-            raise SandboxError(f"The service's URL must be like {_DEFAULT_URL}, not {self.url!r}.")
+            raise SandboxError(
+                f"The service's URL must be `local` or like {_DEFAULT_URL}, not {self.url!r}."
+            )
         self._retries = retries
         self._options: dict[str, Any] = {
-            "base_url": self.url,
+            "base_url": address,
             "headers": {"Authorization": f"Bearer {key}"} if key else {},
             "timeout": httpx.Timeout(timeout_s, connect=_CONNECT_S),
             "trust_env": address.host
@@ -98,7 +103,17 @@ class Blocking(_Transport):
         self, url: str | None, api_key: str | None, timeout_s: float | None, retries: int
     ) -> None:
         super().__init__(url, api_key, timeout_s, retries)
-        self.http = httpx.Client(**self._options)
+        self._http = self._connect()
+
+    @property
+    def http(self) -> httpx.Client:
+        if self._process != os.getpid():  # On its parent's connections, answers would mix.
+            self._http, self._process = self._connect(), os.getpid()
+        return self._http
+
+    def _connect(self) -> httpx.Client:
+        own = self._local and httpx.HTTPTransport(uds=str(self._local.socket), verify=False)
+        return httpx.Client(**self._options, transport=own)
 
     def drive(self, flow: Flow[T]) -> T:
         steps, outcome = self._retrying(flow), None
@@ -109,6 +124,9 @@ class Blocking(_Transport):
                 found: T = end.value
                 return found
             outcome = self._take(step)
+            if self._local and isinstance(outcome, httpx.ConnectError):
+                self._local.start()
+                outcome = self._take(step)
 
     def _take(self, step: Call | float) -> Any:
         if not isinstance(step, Call):
@@ -127,7 +145,17 @@ class Awaiting(_Transport):
         self, url: str | None, api_key: str | None, timeout_s: float | None, retries: int
     ) -> None:
         super().__init__(url, api_key, timeout_s, retries)
-        self.http = httpx.AsyncClient(**self._options)
+        self._http = self._connect()
+
+    @property
+    def http(self) -> httpx.AsyncClient:
+        if self._process != os.getpid():
+            self._http, self._process = self._connect(), os.getpid()
+        return self._http
+
+    def _connect(self) -> httpx.AsyncClient:
+        own = self._local and httpx.AsyncHTTPTransport(uds=str(self._local.socket), verify=False)
+        return httpx.AsyncClient(**self._options, transport=own)
 
     async def drive(self, flow: Flow[T]) -> T:
         steps, outcome = self._retrying(flow), None
@@ -138,6 +166,9 @@ class Awaiting(_Transport):
                 found: T = end.value
                 return found
             outcome = await self._take(step)
+            if self._local and isinstance(outcome, httpx.ConnectError):
+                await asyncio.to_thread(self._local.start)
+                outcome = await self._take(step)
 
     async def _take(self, step: Call | float) -> Any:
         if not isinstance(step, Call):

@@ -2,8 +2,6 @@ import asyncio
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sqlsandbox_client import (
     AsyncClient,
@@ -11,9 +9,7 @@ from sqlsandbox_client import (
     RequestRefused,
     Sandbox,
     ServiceUnavailable,
-    extract_sql,
 )
-from sqlsandbox_client.rewards import trl, verl
 from tests.support.endpoint import scripted
 from tests.support.service import Service, free_port
 
@@ -81,84 +77,3 @@ def test_a_call_is_sent_again_only_where_that_is_safe(status, in_a_sandbox, trie
 def test_a_service_that_is_down_says_what_to_do():
     with pytest.raises(ServiceUnavailable, match="sqlsandbox serve"):
         Client(f"http://127.0.0.1:{free_port()}", retries=0).templates()
-
-
-FORMS = [
-    "{}",
-    "```sql\n{}\n```",
-    "Here it is:\r\n```\r\n{}\r\n```\r\nI hope it helps.",
-    "```SQL {}```",
-    "<think>It's hard.\n```sql\nSELECT 0\n```\n</think>\n<answer>{}</answer>",
-    "Maybe SELECT 0?</think>\n{}",
-    "A draft:\n```sql\nSELECT 0\n```\nBetter:\n```postgresql\n{}\n```\n```text\n1 row\n```",
-    "<answer>\n```sql\n{}\n```\n</answer>",
-    "```sql\n{}",
-]
-QUERIES = [
-    "SELECT 1",
-    "select `a b`\n  from t -- why\nwhere x < 2;",
-    "-- first\nUPDATE t SET a = 'it''s';\n\nDELETE FROM u;",
-]
-
-
-@given(st.sampled_from(FORMS), st.sampled_from(QUERIES))
-def test_sql_comes_out_of_a_reply_unaltered(form, sql):
-    assert extract_sql(form.format(sql)) == sql
-
-
-@pytest.mark.parametrize(
-    ("reply", "sql"),
-    [
-        ("With pleasure! I cannot.", ""),
-        ("<think>SELECT 1", ""),
-        ("SELECT '</think>', '```'", "SELECT '</think>', '```'"),
-        ("```sql\nSELECT '<answer>x</answer>'\n```", "SELECT '<answer>x</answer>'"),
-        ("The query is:\nSELECT 1;\nThis gives one.", "SELECT 1;"),
-    ],
-)
-def test_awkward_replies(reply, sql):
-    assert extract_sql(reply) == sql
-
-
-def test_a_tasks_fault_is_never_a_plain_zero(client):
-    replies = ["```sql\nSELECT 1\n```", "no idea", "SELECT " + "1" * 2**21, "SELECT 1"]
-    golds = ["SELECT 1"] * 3 + ["SELECT nowhere"]
-    scores = verl.compute_score_batch(
-        ["x"] * 4, replies, golds, [{"db_id": "shop", "options": None}] * 4
-    )
-    assert [(each["score"], each["graded"]) for each in scores] == [(1, 1), (0, 1), (0, 1), (0, 0)]
-    assert verl.compute_score("x", "SELECT 1", json.dumps(TASK)) == {"score": 1, "graded": 1}
-    chats = [[{"role": "assistant", "content": reply}] for reply in replies]
-    columns = {
-        "db_id": ["shop"] * 4,
-        "SQL": golds,
-        "test_cases": [None, [], [], []],
-        "trainer_state": object(),
-    }
-    assert trl.execution_reward([""] * 4, chats, **columns) == [1, 0, 0, None]
-
-
-def test_the_services_fault_raises(home, monkeypatch):
-    with Service(home, mysql_bin=home) as service:
-        monkeypatch.setenv("SQLSANDBOX_URL", service.url)
-        with pytest.raises(ServiceUnavailable, match="MySQL"):
-            verl.compute_score("x", "SELECT 1", {**TASK, "dialect": "mysql"})
-
-
-def test_a_real_inspect_evaluation(client, tmp_path):
-    import inspect_ai
-    from inspect_ai.dataset import Sample
-    from inspect_ai.model import ModelOutput, ModelUsage, get_model
-
-    from sqlsandbox_client.rewards.inspect import sql_execution
-
-    reply = ModelOutput.from_content("mockllm/model", "```sql\nSELECT 1\n```")
-    reply.usage = ModelUsage()  # or it would fetch a tokenizer to count with
-    samples = [
-        Sample("?", target=gold, metadata={"db_id": "shop"})
-        for gold in ("SELECT 1", "SELECT 2", "SELEC")
-    ]
-    task = inspect_ai.Task(dataset=samples, scorer=sql_execution())
-    model = get_model("mockllm/model", custom_outputs=[reply] * 3)
-    [log] = inspect_ai.eval(task, model=model, log_dir=str(tmp_path), display="none")
-    assert log.results.scores[0].metrics["accuracy"].value == 0.5

@@ -117,7 +117,8 @@ def test_a_method_survives_limits_cuts_and_a_kill(command, client, files, method
     events = [json.loads(line) for line in (files / "out/events.jsonl").read_text().splitlines()]
     calls = [event for event in events if event["event"] == "call"]
     assert len(calls) == len(requests) - 2  # all but the refused one, and the one that was killed
-    assert (requests[2]["max_tokens"], calls[0]["prompt_tokens"]) == (100, 10)
+    assert (requests[2]["max_completion_tokens"], calls[0]["prompt_tokens"]) == (100, 10)
+    assert {"temperature", "max_tokens"}.isdisjoint(name for body in requests for name in body)
     sent = json.dumps(requests)
     assert ("EVIDENCE" in sent, "WITHHELD" in sent, "KNOWLEDGE" in sent) == (True, False, False)
     assert ("How many sales" in sent, "Name the tools" in sent) == (method[0] == "few-shot", False)
@@ -179,6 +180,26 @@ def test_a_failure_is_explained_and_finished_work_is_kept(command, files, second
         assert (ending, message in output) == (code, True), output
         assert '"sql": "SELECT COUNT' in (files / "out/events.jsonl").read_text()
         assert "another method" in command(*generating(url, "--method", "vote"))[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "refusal", "advice"),
+    [
+        (["--temperature", "0"], refuse(400, "Unsupported value: 'temperature'"), "--temperature"),
+        (
+            ["--max-tokens", "9"],
+            refuse(400, "max_tokens is over the maximum of 5 tokens"),
+            "--max-tokens",
+        ),
+        (["--method", "agent"], refuse(400, "m does not support tools"), "--method"),
+        ([], refuse(402, "pay first"), "no credit"),
+    ],
+)
+def test_a_refusal_that_would_repeat_stops_the_run_once(command, flags, refusal, advice):
+    sent = []
+    with scripted(lambda body: (sent.append(body), refusal)[1]) as url:
+        ending, output = command(*generating(url, "--concurrency", "1", *flags))
+    assert (ending, len(sent), output.count(advice)) == (2, 1, 1), output
 
 
 def test_a_missing_key(command):

@@ -56,6 +56,16 @@ def run_command(home, *arguments, **settings):
     )
 
 
+def processes_of(home):
+    """The living processes that have `home` in their command, with their commands."""
+    found = []
+    for process in psutil.process_iter(["cmdline", "ppid"]):
+        command = process.info["cmdline"] or []
+        if any(str(home) in part for part in command):
+            found.append((process, command))
+    return found
+
+
 class Service:
     def __init__(self, home, **settings):
         port = free_port()

@@ -11,7 +11,7 @@ from sqlsandbox_client.errors import UsageError
 from sqlsandbox_client.files import read_json
 from sqlsandbox_client.generation.question import Question
 from sqlsandbox_client.ranking import words_of
-from sqlsandbox_client.rewards.scoring import GOLD_NAMES
+from sqlsandbox_client.rewards.tasks import GOLD_NAMES
 
 _VALUE = re.compile(r"""'[^']*'|"[^"]*"|\b\d[\d.,/-]*""")
 _SHAPING = frozenset(

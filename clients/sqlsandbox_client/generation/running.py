@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from sqlsandbox_client.errors import RequestRefused
+from sqlsandbox_client.errors import RequestRefused, UsageError
 from sqlsandbox_client.generation.model import Model, TaskFailed
 
 _BAR = 30
@@ -20,7 +20,7 @@ def work_through(jobs: Mapping[str, Callable[[], None]], model: Model, concurren
     failures: defaultdict[str, list[str]] = defaultdict(list)
     pool = ThreadPoolExecutor(concurrency)
     try:
-        futures = {pool.submit(job): name for name, job in jobs.items()}
+        futures = {pool.submit(_or_stop, job, model): name for name, job in jobs.items()}
         for done, future in enumerate(as_completed(futures), 1):
             try:
                 future.result()
@@ -35,6 +35,15 @@ def work_through(jobs: Mapping[str, Callable[[], None]], model: Model, concurren
     for cause, names in failures.items():
         report(names, cause)
     return sum(map(len, failures.values()))
+
+
+def _or_stop(job: Callable[[], None], model: Model) -> None:
+    """The thread that meets a refusal of the whole run stops it, before it takes another task."""
+    try:
+        job()
+    except UsageError:
+        model.stopping.set()
+        raise
 
 
 def report(names: Sequence[object], what: str) -> None:

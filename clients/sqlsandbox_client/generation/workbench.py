@@ -86,14 +86,12 @@ class Workbench:
         self.was_cut_off = reply.cut_off
         return reply
 
-    def ask(self, step: str, *parts: str, **options: Any) -> str:
-        return self.converse(
-            step, [{"role": "user", "content": "\n\n".join(parts)}], **options
-        ).text
+    def ask(self, step: str, *parts: str) -> str:
+        return self.converse(step, [{"role": "user", "content": "\n\n".join(parts)}]).text
 
-    def write_sql(self, step: str, *parts: str, **options: Any) -> str:
+    def write_sql(self, step: str, *parts: str) -> str:
         manner = "Reason step by step first." if self.options.reasoning else ""
-        return extract_sql(self.ask(step, *parts, f"{manner} {ANSWER_FORM}".strip(), **options))
+        return extract_sql(self.ask(step, *parts, f"{manner} {ANSWER_FORM}".strip()))
 
     def run(self, sql: str, max_rows: int = 5) -> Execution:
         return self.client.execute(sql, **self.question.place, max_rows=max_rows)

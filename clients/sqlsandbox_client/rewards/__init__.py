@@ -1,1 +1,1 @@
-"""Reward functions. The modules `verl`, `trl` and `inspect` each fit their host."""
+"""Reward functions. The modules `verl`, `verl_agent`, `trl` and `inspect` each fit their host."""

@@ -7,7 +7,6 @@ from sqlsandbox_client.text import execution_text
 
 _PROBES = 5
 _REFINEMENTS = 2
-_VARIETY = 0.8
 
 
 def answer(bench: Workbench) -> str:
@@ -33,8 +32,7 @@ def _explore(bench: Workbench) -> str:
 
 def _candidate(bench: Workbench, briefing: str, number: int) -> tuple[str, bool]:
     """With whether it runs."""
-    temperature = _VARIETY if bench.options.temperature is None else bench.options.temperature
-    sql = bench.write_sql(f"candidate {number}", briefing, temperature=temperature)
+    sql = bench.write_sql(f"candidate {number}", briefing)
     outcome = bench.run(sql)
     for refinement in range(1, _REFINEMENTS + 1):
         if not outcome["error"] and (outcome["rows"] or not outcome["columns"]):

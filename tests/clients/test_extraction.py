@@ -1,0 +1,119 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sqlsandbox_client import extract_sql
+from sqlsandbox_client.extraction import read_reply
+
+FORMS = [
+    "@@",
+    "\ufeff@@\n",
+    "@@<|eot_id|>",
+    "@@</s>",
+    "@@\n\nThis lists what was asked for.",
+    "@@\n\nHope it helps",
+    "@@\n\n### Explanation\n- `SELECT a` picks a column\nSELECT keeps the rows that match.",
+    "@@\n\n| a |\n|---|\n| 1 |",
+    "@@\n\n---\n\nOrder is not guaranteed.",
+    "@@\n\n\u8fd9\u4e2a\u67e5\u8be2\u8fd4\u56de\u540d\u5b57\u3002",
+    "@@\nExplanation: a filter",
+    "@@\n```\nIt's done.",
+    "Let's see. We can't skip the players' names.\n\n@@\n\nThat's all.",
+    "A first try:\nSELECT 0 FROM z;\nThat was wrong. Better:\n@@",
+    "Update the table as follows:\n@@",
+    "**Final answer:** @@",
+    "```sql\n@@\n```",
+    "Here it is:\r\n```\r\n@@\r\n```\r\nI hope it helps.",
+    "```SQL @@```",
+    "```@@```",
+    "````sql\n@@\n````",
+    "~~~ postgresql\n@@\n~~~\n~~~\n1\n~~~",
+    "```{sql}\n@@\n```",
+    "```sql\n@@",
+    "```sql\n@@<|im_end|>",
+    "```sql\n@@\n```\nIt gives:\n```sql\n+---+\n| a |\n+---+\n```",
+    "```sql\n@@\n```\n```sql\n-- nothing more\n```",
+    "A draft:\n```sql\nSELECT 0\n```\nBetter:\n```\n@@\n```\n```text\n1 row\n```",
+    "<think>It's hard.\n```sql\nSELECT 0\n```\n</think>\n<answer>@@</answer>",
+    "<think>Or <answer>SELECT 0</answer>?</think>@@",
+    "[THINK]SELECT 0[/THINK]@@",
+    "<|channel|>analysis<|message|>SELECT 0<|end|><|channel|>final<|message|>@@<|return|>",
+    "Maybe SELECT 0?</think>\n@@",
+    "<answer>\n```sql\n@@\n```\n</answer>",
+    "<answer><sql>@@</sql></answer>",
+    "<answer>SELECT 0</answer><ANSWER>@@</ANSWER><answer>Done.</answer>",
+    "<answer>@@<answer>",
+    "<answer>@@</sql>",
+    "@@</answer>\nSELECT 0",
+    "I will use `<think>` and <answer></answer> tags.\n```sql\n@@\n```",
+    "<sql>SELECT 0</sql><observation>SELECT 9</observation>So:\n```sql\n@@\n```",
+    "[SQL]\n@@\n[/SQL]",
+    "So $\\boxed{\\text{@@}}$, not \\boxed{4}.",
+]
+QUERIES = [
+    "SELECT 1",
+    "select `a b`\n  from t -- why\nwhere x < 2;",
+    "-- first\nUPDATE t SET a = 'it''s';\n\nDELETE FROM u;",
+    "SELECT\n  name,\n\n  Total\nFROM\n\n  player p\n\nORDER BY `the name`",
+    "SELECT [sql], [thought] FROM t WHERE a = 'This is the end. Or not:' AND b::int > 1",
+    "SELECT '</think>', '```', '<answer>x</answer>', '{\"sql\": \"SELECT 2\"}'",
+    "INSERT INTO note VALUES ('One;\n\nThis is the text.\n```sql\nSELECT 2\n```')",
+    "with a as (\n  select 1\n)\n\nselect * from a",
+    "(SELECT 1)\nUNION\n(SELECT 2)",
+    "CREATE TRIGGER g AFTER INSERT ON t\nBEGIN\n  UPDATE u SET n = n + 1;\nEND;",
+    "DO $x$\nBEGIN\n  PERFORM 1;\n\n  -- This is the end.\nEND $x$;\nVACUUM;",
+    "CREATE TABLE t (\n  Price double precision,\n\n  note text\n);\ncreate index i on t (note);",
+    "/* the best */ SELECT this.a FROM t this JOIN u that ON this.a = that.a",
+]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_sql_comes_out_of_a_reply_unaltered(form):
+    assert [extract_sql(form.replace("@@", sql)) for sql in QUERIES] == QUERIES
+
+
+@pytest.mark.parametrize(
+    "form", ["@@", "Here:\n```json\n@@\n```", "So: @@ Done.", "<tool_call>@@</tool_call>"]
+)
+def test_sql_comes_out_of_json(form):
+    for sql in QUERIES:
+        fields = {"thoughts": "Not ```sql\nSELECT 0\n```.", "arguments": {"sql_query": sql}}
+        assert extract_sql(form.replace("@@", json.dumps(fields))) == sql
+
+
+@pytest.mark.parametrize(
+    ("reply", "sql"),
+    [
+        ("With pleasure! I cannot.", ""),
+        ("Select one of these options.", ""),
+        ("I would need a SELECT statement for that.", ""),
+        ("<think>SELECT 1", ""),
+        ("<answer>I cannot tell.</answer>", ""),
+        ("```python\nrun('SELECT 1 FROM t')\n```", ""),
+        ("```sql\nSELEC 1\n```", "SELEC 1"),
+        ("The answer is SELECT a FROM t. It is short.", "SELECT a FROM t"),
+        ("Use `SELECT a FROM t`, where `SELECT a` picks it.", "SELECT a FROM t"),
+        ('{"answer": "```sql\\nSELECT 1\\n```"}', "SELECT 1"),
+    ],
+)
+def test_awkward_replies(reply, sql):
+    assert extract_sql(reply) == sql
+
+
+def test_only_an_answer_tag_is_final():
+    replies = ["<sql>SELECT 1</sql>", "SELECT 1", "<solution><sql>SELECT 1</sql></solution>"]
+    assert [read_reply(reply)[1] for reply in replies] == [False, False, True]
+
+
+PIECES = [
+    *"<think> </think> <answer> </answer> <sql> [SQL] ``` ```sql ~~~ ` ' \" ( ; : -- /* $a$".split(),
+    *("\\boxed{", "}", '"sql": "', "SELECT 1", "select ", "with ", "a", " ", "\n", "The end. "),
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_what_comes_out_is_part_of_the_reply(reply):
+    assert extract_sql(reply) in reply
