@@ -212,11 +212,21 @@ def diff(id: str, before: str, store: Stored) -> Response:
     responses={200: {"content": {media_type: {} for media_type, _ in _EXPORTS.values()}}},
 )
 def export(
-    id: str, store: Stored, format: Literal["jsonl", "csv", "critic", "html"] = "jsonl"
+    id: str,
+    store: Stored,
+    format: Literal["jsonl", "csv", "critic", "html"] = "jsonl",
+    with_solutions: bool = False,
 ) -> Response:
-    """The run as a file. `critic` is BIRD-CRITIC's status file."""
+    """The run as a file. `critic` is BIRD-CRITIC's status file.
+
+    `html` leaves out private solutions and local paths, unless `with_solutions`.
+    """
     run = store.runs.get(id)
-    parts = standalone_report(store, run) if format == "html" else export_run(store, run, format)
+    parts = (
+        standalone_report(store, run, with_solutions)
+        if format == "html"
+        else export_run(store, run, format)
+    )
     media_type, ending = _EXPORTS[format]
     headers = {"Content-Disposition": f'attachment; filename="{run.id}{ending}"'}
     content = (part.encode(errors="backslashreplace") for part in parts)

@@ -10,19 +10,18 @@ from typing import Annotated, Any, TypeVar
 import typer
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
-from rich.console import Console
 from rich.logging import RichHandler
 
 import dialects
+from sandbox.cli.terminal import Terminal
 from sandbox.settings import Runtime, Settings
 
 T = TypeVar("T")
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, GATE_FAILED, INTERRUPTED = 1, 2, 3, 130
 
-# Users' text is never markup.
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+out = Terminal()
+err = Terminal(stderr=True, soft_wrap=True)
 
 
 class BadInput(Exception):

@@ -1,5 +1,6 @@
 """`sqlsandbox eval`."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,11 @@ from sandbox.cli.task_files import DbId, IgnoreUnknown, Out, Privileged, Solutio
 from sandbox.grading.task import Profile, describe
 
 Html = Annotated[Path | None, option("--html", "Write the report as one self-contained file.")]
+Junit = Annotated[Path | None, option("--junit", "Write the verdicts as JUnit XML.")]
+AsJson = Annotated[bool, option("--json", "Print JSON, and nothing else, on standard output.")]
+WithSolutions = Annotated[
+    bool, option("--with-solutions", "Show private golds and tests, and local paths, in reports.")
+]
 
 
 def evaluate(
@@ -35,6 +41,20 @@ def evaluate(
     profile: Annotated[Profile | None, option("--profile", "By default, the format's own.")] = None,
     out: Out = None,
     html: Html = None,
+    junit: Junit = None,
+    as_json: AsJson = False,
+    with_solutions: WithSolutions = False,
+    fail_under: Annotated[
+        float | None, option("--fail-under", "Exit 3 if the score is lower.", metavar="PERCENT")
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        option("--baseline", "Exit 3 if a task that passed there fails.", metavar="FILE_OR_RUN"),
+    ] = None,
+    compare: Annotated[
+        list[str] | None,
+        option("--option", "A comparison option. May repeat.", metavar="KEY=VALUE"),
+    ] = None,
     solutions: Solutions = None,
     difficulty: Annotated[Path | None, option("--difficulty", "For a BIRD gold file.")] = None,
     platinum: Annotated[
@@ -62,7 +82,8 @@ def evaluate(
     ray: Ray = None,
 ) -> None:
     """Grade a model's answers to a benchmark, and store the run. It needs no server."""
-    from sandbox.cli.grading import grade_and_report
+    from sandbox.cli.gate import Gate
+    from sandbox.cli.grading import Outputs, grade_and_report
     from sandbox.files.records import InputFile
     from sandbox.runs.store import Store
     from sandbox.task_sets import predictions
@@ -72,6 +93,7 @@ def evaluate(
         profile=profile,
         gold_dialect=gold_dialect,
         timeout_s=timeout_s,
+        options=dict(map(_setting, compare or ())),
         privileged=privileged,
         r_ves=r_ves,
         strict=strict,
@@ -79,7 +101,8 @@ def evaluate(
         seed=seed,
     )
     supplements = {"solutions": solutions, "difficulty": difficulty, "platinum": platinum}
-    task_files.check_outputs([out, html], [tasks, *(pred or ()), *supplements.values()])
+    inputs = [tasks, *(pred or ()), *supplements.values(), Path(baseline) if baseline else None]
+    task_files.check_outputs([out, html, junit], inputs)
     opened = task_files.open_tasks(
         tasks, dialect=dialect, db_id=db_id, ignore_unknown=ignore_unknown, **supplements
     )
@@ -90,13 +113,25 @@ def evaluate(
             predictions.answer_from_files(task_set, list(map(InputFile.at, pred)), ignore_unknown)
         else:
             predictions.answer_from_tasks(task_set)
+        gate = Gate.of(fail_under, baseline, store, task_set)
         stored = store.task_sets.save(task_set)
         if sample:
             task_set.keep_sample(sample, seed)
         title = name or (pred or [tasks])[0].stem
         run = store.runs.create(title, stored.id, task_set, options, settings.data)
         task_files.introduce(task_set, run.profiles)
-        raise typer.Exit(grade_and_report(settings, store, run, out, html))
+        outputs = Outputs(out, html, junit, as_json, with_solutions)
+        raise typer.Exit(grade_and_report(settings, store, run, outputs, gate))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise BadInput(f"--option: {text} must be KEY=VALUE, such as column_order=false.")
+    try:
+        return key.replace("-", "_"), json.loads(value.lower())
+    except (ValueError, RecursionError):
+        return key.replace("-", "_"), value
 
 
 def _options(**given: Any) -> Any:

@@ -1,27 +1,40 @@
 """Grades a stored run behind a progress bar, and reports it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from rich.progress import MofNCompleteColumn
 
 from sandbox.cli import common
-from sandbox.cli.common import BAD_INPUT, FAILED, err
+from sandbox.cli.common import BAD_INPUT, FAILED, GATE_FAILED, err, out
+from sandbox.cli.gate import Gate, show_breach
 from sandbox.cli.progress import prepare, progress_bars
-from sandbox.cli.scores import show_summary
+from sandbox.cli.scores import show_json, show_summary
 from sandbox.cluster import grader_for
 from sandbox.runs.export import export_run
 from sandbox.runs.runner import grade_run
 from sandbox.runs.store import Filter, Run, Store
-from sandbox.runs.summary import summarise
+from sandbox.runs.summary import Summary, summarise
 from sandbox.settings import Settings
 
 _UNGRADED = Filter(status=["sandbox_error", "invalid_task"])
 _CAUSES_SHOWN = 5
 
 
+@dataclass(frozen=True)
+class Outputs:
+    """What to write of a run, beside its summary."""
+
+    verdicts: Path | None = None
+    html: Path | None = None
+    junit: Path | None = None
+    as_json: bool = False
+    with_solutions: bool = False
+
+
 def grade_and_report(
-    settings: Settings, store: Store, run: Run, out: Path | None, html: Path | None
+    settings: Settings, store: Store, run: Run, outputs: Outputs, gate: Gate | None = None
 ) -> int:
     """Returns the exit code."""
     common.show_logs()
@@ -35,21 +48,40 @@ def grade_and_report(
                 f"Stopped at {run.done:,} of {run.answers:,}: sqlsandbox runs resume {run.id}"
             )
     summary = summarise(store, run)
-    show_summary(run, summary)
+    breaches = list(gate.breaches(store, run, summary, outputs.with_solutions)) if gate else []
+    if outputs.as_json:
+        show_json(run, summary, breaches=breaches)
+    else:
+        show_summary(run, summary)
     causes = dict.fromkeys(
         item.verdict["message"] for item in store.verdicts.page(run.id, _UNGRADED) if item.verdict
     )
     for cause in list(causes)[:_CAUSES_SHOWN]:
         err.print(f"Not graded: {cause}", style="yellow")
-    if out:
-        write(out, export_run(store, run, "jsonl"))
-    if html:
-        from sandbox.runs.pages.report import standalone_report
-
-        write(html, standalone_report(store, run))
+    _write_files(store, run, summary, outputs)
+    for breach in breaches:
+        show_breach(breach, err if outputs.as_json else out)
     if "sandbox_error" in summary.statuses or run.status != "finished":
         return FAILED
-    return BAD_INPUT if "invalid_task" in summary.statuses else 0
+    if summary.total is None or summary.total.unscored == summary.total.answers:
+        err.print("No task could be scored.", style="red")
+        return FAILED
+    if "invalid_task" in summary.statuses:
+        return BAD_INPUT
+    return GATE_FAILED if breaches else 0
+
+
+def _write_files(store: Store, run: Run, summary: Summary, outputs: Outputs) -> None:
+    if outputs.verdicts:
+        write(outputs.verdicts, export_run(store, run, "jsonl"))
+    if outputs.junit:
+        from sandbox.runs.junit import junit_report
+
+        write(outputs.junit, junit_report(store, run, summary, outputs.with_solutions))
+    if outputs.html:
+        from sandbox.runs.pages.report import standalone_report
+
+        write(outputs.html, standalone_report(store, run, outputs.with_solutions))
 
 
 def write(path: Path, parts: Iterable[str]) -> None:

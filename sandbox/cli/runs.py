@@ -8,15 +8,14 @@ import typer
 from rich.table import Table
 
 from sandbox.cli.common import Data, Ray, RuntimeFlag, Workers, load_settings, option, out
-from sandbox.cli.evaluate import Html
+from sandbox.cli.evaluate import AsJson, Html, Junit, WithSolutions
 from sandbox.cli.task_files import Out, check_outputs
+from sandbox.cli.terminal import printable
 
 if TYPE_CHECKING:
     from sandbox.runs.store import Store
 
 app = typer.Typer(help="Stored runs.", no_args_is_help=True)
-
-_FLIPS_SHOWN = 20
 
 
 def _store() -> "Store":
@@ -42,15 +41,21 @@ def list_all(limit: Annotated[int, option("--limit", "How many.", min=1)] = 20) 
 def show(
     run_id: str,
     failures: Annotated[int, option("--failures", "Also explain this many.", min=0)] = 0,
+    as_json: AsJson = False,
 ) -> None:
     """Show a run's scores."""
-    from sandbox.cli.scores import show_summary
+    from sandbox.cli.scores import show_json, show_summary
     from sandbox.runs.store.verdicts import NOT_PASSED
     from sandbox.runs.summary import summarise
 
     with _store() as store:
         run = store.runs.get(run_id)
+        if as_json:
+            show_json(run, summarise(store, run))
+            return
         out.print(f"{run.name} on {run.task_set_name}: {run.status}")
+        for note in run.notes:
+            out.print(note, style="yellow")
         show_summary(run, summarise(store, run))
         for item in store.verdicts.page(run.id, NOT_PASSED, limit=failures):
             verdict = item.verdict or {}
@@ -59,24 +64,19 @@ def show(
 
 
 @app.command()
-def diff(before: str, after: str) -> None:
-    """Show what flipped between two runs."""
+def diff(
+    before: str,
+    after: str,
+    limit: Annotated[int, option("--limit", "List this many fixed, and broken.", min=0)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show what was fixed and broken between two runs, and whether that is more than chance."""
+    from sandbox.cli.scores import print_json, show_diff
     from sandbox.runs.diff import diff_runs
 
     with _store() as store:
-        found = diff_runs(store, store.runs.get(before), store.runs.get(after), _FLIPS_SHOWN)
-    out.print(
-        f"{found.compared:,} tasks in common: {found.before_percent:.2f} to"
-        f" {found.after_percent:.2f}. {found.fixed_count:,} fixed and {found.broken_count:,} broken"
-        f" (p = {found.p_value:.3g})."
-    )
-    table = Table("", "Task", "db_id", "Before", "After", box=None)
-    for label, flips in (("fixed", found.fixed), ("broken", found.broken)):
-        for flip in flips:
-            sides = (side.reason or "passed" for side in (flip.before, flip.after))
-            table.add_row(label, flip.id, flip.db_id, *sides)
-    if table.rows:
-        out.print(table)
+        found = diff_runs(store, store.runs.get(before), store.runs.get(after), limit)
+    (print_json if as_json else show_diff)(found)
 
 
 @app.command()
@@ -87,6 +87,7 @@ def export(
         option("--format", "`critic` is BIRD-CRITIC's status file."),
     ] = "jsonl",
     to: Annotated[Path | None, option("--out", "By default, standard output.")] = None,
+    with_solutions: WithSolutions = False,
 ) -> None:
     """Write a run's verdicts."""
     from sandbox.cli.grading import write
@@ -97,10 +98,14 @@ def export(
     with _store() as store:
         run = store.runs.get(run_id)
         parts = (
-            standalone_report(store, run) if format == "html" else export_run(store, run, format)
+            standalone_report(store, run, with_solutions)
+            if format == "html"
+            else export_run(store, run, format)
         )
         if to:
             write(to, parts)
+        elif sys.stdout.isatty():
+            sys.stdout.writelines(map(printable, parts))
         else:
             sys.stdout.buffer.writelines(part.encode(errors="backslashreplace") for part in parts)
 
@@ -111,20 +116,24 @@ def resume(
     data: Data = None,
     to: Out = None,
     html: Html = None,
+    junit: Junit = None,
+    as_json: AsJson = False,
+    with_solutions: WithSolutions = False,
     runtime: RuntimeFlag = None,
     workers: Workers = None,
     ray: Ray = None,
 ) -> None:
     """Grade what a stopped run left, and what could not be graded then."""
-    from sandbox.cli.grading import grade_and_report
+    from sandbox.cli.grading import Outputs, grade_and_report
 
-    check_outputs([to, html], [])
+    check_outputs([to, html, junit], [])
     with _store() as store:
         run = store.runs.get(run_id)
         settings = load_settings(
             data=data or store.runs.data(run_id), runtime=runtime, workers=workers, ray=ray
         )
-        raise typer.Exit(grade_and_report(settings, store, run, to, html))
+        outputs = Outputs(to, html, junit, as_json, with_solutions)
+        raise typer.Exit(grade_and_report(settings, store, run, outputs))
 
 
 @app.command()

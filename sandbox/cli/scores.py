@@ -1,11 +1,31 @@
-"""A run's scores, as a table."""
+"""A run's scores, and the change between two runs, for a terminal."""
 
+import json
+from datetime import datetime
+from textwrap import shorten
+from typing import Any
+
+from pydantic import TypeAdapter
 from rich import box
 from rich.table import Table
 
 from sandbox.cli.common import out
+from sandbox.files.record import counted
+from sandbox.runs.diff import RunDiff
 from sandbox.runs.store import Run
 from sandbox.runs.summary import Summary, headline_figures
+
+_CHANCE = 0.05
+_QUESTION_SHOWN = 60
+
+
+def show_json(run: Run, summary: Summary, **more: Any) -> None:
+    """The run as `GET /v1/runs/{id}` gives it."""
+    print_json({**vars(run), "summary": summary, **more})
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(TypeAdapter(Any).dump_python(content), indent=2, default=datetime.isoformat))
 
 
 def show_summary(run: Run, summary: Summary) -> None:
@@ -43,4 +63,50 @@ def show_summary(run: Run, summary: Summary) -> None:
             f" {total.unscored - total.not_graded:,} by the task's fault,"
             f" {total.not_graded:,} not graded."
         )
+    for code, warning in summary.warnings.items():
+        answers = counted(warning.count, "answer")
+        out.print(f"Warning {code}, for {answers}. {warning.meaning}", style="yellow")
+    for sentence in run.pairing:
+        out.print(sentence)
     out.print(f"Run {run.id}; see its failures with: sqlsandbox runs show {run.id} --failures 10")
+
+
+def show_diff(diff: RunDiff) -> None:
+    for note in diff.notes:
+        out.print(note, style="yellow")
+    if not diff.compared:
+        out.print("The runs have no graded task in common.")
+        return
+    out.print(
+        f"{counted(diff.compared, 'task')} in common: {diff.before_percent:.2f} to"
+        f" {diff.after_percent:.2f}. {diff.fixed_count:,} fixed and {diff.broken_count:,} broken."
+    )
+    finding = "is more than chance" if diff.p_value < _CHANCE else "may be chance"
+    out.print(
+        f"The change, {diff.after_percent - diff.before_percent:+.2f}, {finding}"
+        f" (p = {diff.p_value:.3g}; 95% interval {diff.low:+.1f} to {diff.high:+.1f})."
+    )
+    for name, groups in diff.by.items():
+        table = Table("Database" if name == "db_id" else name.capitalize(), box=None)
+        for title in ("Tasks", "Before", "After", "Change", "Fixed", "Broken"):
+            table.add_column(title, justify="right")
+        for label, group in groups.items():
+            before, after = group.before_percent, group.after_percent
+            scores = f"{before:.2f}", f"{after:.2f}", f"{after - before:+.2f}"
+            flips = f"{group.fixed_count:,}", f"{group.broken_count:,}"
+            table.add_row(label or "(none)", f"{group.compared:,}", *scores, *flips)
+        out.print("", table)
+    _show_flips(diff)
+
+
+def _show_flips(diff: RunDiff) -> None:
+    table = Table("", "Task", "Database", "Before", "After", "Question", box=None)
+    for label, flips in (("fixed", diff.fixed), ("broken", diff.broken)):
+        for flip in flips:
+            sides = (side.reason or "passed" for side in (flip.before, flip.after))
+            question = shorten(flip.question or "", _QUESTION_SHOWN, placeholder="...")
+            table.add_row(label, flip.id, flip.db_id, *sides, question)
+    if table.rows:
+        out.print("", table)
+    if more := diff.fixed_count + diff.broken_count - len(table.rows):
+        out.print(f"{more:,} more flipped; --limit shows them.")

@@ -33,6 +33,7 @@ WARNINGS = {
     "not_timed": "R-VES could not time the answer.",
     "external_data_ignored": "The task has external_data, which is never used.",
     "no_prediction": "The predictions have no answer to the task, which scores 0.",
+    "fenced_answer": "The answer did not run, and has a Markdown fence: send its SQL alone.",
     "session_reset": "Grading cost the sandbox its temporary objects and settings.",
 }
 """What each code in a verdict's `warnings` means."""

@@ -30,8 +30,10 @@ def export_run(store: Store, run: Run, format: ExportFormat) -> Iterator[str]:
 
 def _jsonl(graded: _Verdicts) -> Iterator[str]:
     for item, verdict in graded:
-        place = {"position": item.entry.position, "attempt": item.attempt}
-        yield json.dumps({**verdict, "id": item.entry.id, **place}) + "\n"
+        entry = item.entry
+        place = {"id": entry.id, "position": entry.position, "attempt": item.attempt}
+        labels = {"db_id": entry.db_id, "difficulty": entry.difficulty, "question": entry.question}
+        yield json.dumps({**verdict, **place, **labels}) + "\n"
 
 
 def _critic(graded: _Verdicts) -> Iterator[str]:

@@ -1,12 +1,21 @@
 """How a run is graded."""
 
-from typing import Any
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from sandbox.grading.task import DialectName, Profile, Seconds
+from sandbox.benchmarks.entry import Entry
+from sandbox.grading.task import DialectName, Options, Profile, Seconds, Task
 
-_OF_THE_RUN = {"strict", "sample", "seed"}
+_OF_THE_RUN = {"strict", "sample", "seed", "options"}
+
+
+def _checked(options: Any) -> Any:
+    """A form sends them as JSON text."""
+    given = json.loads(options) if isinstance(options, str) else options or {}
+    return Options.model_validate(given).model_dump(exclude_unset=True)
 
 
 class RunOptions(BaseModel):
@@ -17,6 +26,9 @@ class RunOptions(BaseModel):
     profile: Profile | None = Field(None, description="Defaults to the benchmark's own.")
     gold_dialect: DialectName | None = None
     timeout_s: Seconds | None = None
+    options: Annotated[dict[str, Any], BeforeValidator(_checked)] = Field(
+        {}, description="Comparison options. Each replaces a task's option of that name."
+    )
     privileged: bool = False
     r_ves: bool = Field(False, description="Also time correct answers, one task at a time.")
     strict: bool = Field(False, description="Also run test cases under `strict`.")
@@ -24,6 +36,14 @@ class RunOptions(BaseModel):
     seed: int = Field(0, description="Which sample.")
 
     @property
-    def task_changes(self) -> dict[str, Any]:
-        names = RunOptions.model_fields.keys() - _OF_THE_RUN
-        return {name: getattr(self, name) for name in names if getattr(self, name)}
+    def changes_tasks(self) -> bool:
+        return bool(self.options or self._replacements)
+
+    def task(self, entry: Entry, pred_sql: Sequence[str] = ()) -> Task:
+        """The task as this run grades it. Raises InvalidTask."""
+        options = {**entry.fields.get("options", {}), **self.options}
+        return entry.task(pred_sql, options=options, **self._replacements)
+
+    @property
+    def _replacements(self) -> dict[str, Any]:
+        return {name: value for name, value in self if value and name not in _OF_THE_RUN}

@@ -1,6 +1,7 @@
 """Grading a stored run: answers flow from the store, through the grader, and back."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from sandbox.runs.store.verdicts import PENDING, Graded
 from sandbox.task_sets.subtasks import subtask_scores
 from sandbox.workers import Grader
 
+_FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 _UNSAVED = 1000
 _COMMIT_GAP_S = 0.02
 _RENEWAL_GAP_S = 0.5
@@ -76,10 +78,8 @@ async def grade_run(
 
 
 def _jobs(store: Store, run: Run) -> Iterator[list[_Job]]:
-    changes = run.options.task_changes
-
     def job(item: Item) -> _Job:
-        task = item.entry.task(item.pred_sql or (), **changes)
+        task = run.options.task(item.entry, item.pred_sql or ())
         return _Job(item, task, subtask_scores(task.pred_sql, task.dialect, item.entry.hints))
 
     return ([job(item) for item in page] for page in store.verdicts.pages(run.id, PENDING))
@@ -94,6 +94,8 @@ async def _grade(grader: Grader, job: _Job, options: RunOptions) -> Graded:
     verdict.metrics |= job.subtasks
     if job.item.pred_sql is None:
         verdict.warnings.append("no_prediction")
+    elif verdict.status == "pred_error" and any(map(_FENCE.search, task.pred_sql)):
+        verdict.warnings.append("fenced_answer")
     return Graded(job.item.entry.position, job.item.attempt, verdict)
 
 

@@ -27,3 +27,13 @@ def sign_test(up: int, down: int) -> float:
         for k in range(min(up, down) + 1)
     )
     return min(1.0, 2 * tail)
+
+
+def paired_interval(total: float, squares: float, size: int) -> tuple[float, float]:
+    """The 95% interval of a mean change, from the sum of the changes and of their squares.
+
+    It is Agresti and Min's: half a task is added to each of the four ways a pair can fall.
+    """
+    size += 2
+    half = _Z_95 * math.sqrt(max(0.0, squares + 1 - total**2 / size)) / size
+    return max(-1.0, total / size - half), min(1.0, total / size + half)

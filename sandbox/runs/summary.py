@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from sandbox.grading.verdict import WARNINGS
 from sandbox.runs.statistics import pass_at, wilson
 from sandbox.runs.store import Run, Store
 from sandbox.runs.store.annotations import AnnotationTotal
@@ -60,6 +61,12 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class WarningTotal:
+    count: int
+    meaning: str
+
+
+@dataclass(frozen=True)
 class Summary:
     """Of the answers that have a verdict so far. `total` is None until one has."""
 
@@ -67,6 +74,7 @@ class Summary:
     by: dict[str, dict[str, Scores]]
     statuses: dict[str, int]
     reasons: dict[str, int]
+    warnings: dict[str, WarningTotal]
     annotations: list[AnnotationTotal]
     engines: list[str]
     """With their versions."""
@@ -133,7 +141,7 @@ def summarise(store: Store, run: Run) -> Summary:
         for name, label in zip(GROUPINGS, labels, strict=True):
             groups[name][label or ""].merge(counts)
     by = {
-        name: {label: _scores(found[label], total, run) for label in sorted(found, key=_order)}
+        name: {label: _scores(found[label], total, run) for label in sorted(found, key=label_order)}
         for name, found in groups.items()
         if any(found)
     }
@@ -142,6 +150,10 @@ def summarise(store: Store, run: Run) -> Summary:
         by=by,
         statuses=dict(statuses.most_common()),
         reasons=dict(reasons.most_common()),
+        warnings={
+            code: WarningTotal(count, WARNINGS.get(code, ""))
+            for code, count in store.verdicts.warnings(run.id).most_common()
+        },
         annotations=store.annotations.totals(run.id),
         engines=store.verdicts.engines(run.id),
     )
@@ -205,7 +217,7 @@ def _pass_at_k(tasks_by_passes: Counter[int], attempts: int) -> dict[int, float]
     }
 
 
-def _order(label: str) -> tuple[bool, int, str]:
+def label_order(label: str) -> tuple[bool, int, str]:
     name = label.lower()
     return (
         not name,

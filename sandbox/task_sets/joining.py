@@ -14,10 +14,17 @@ class Join:
         self._unknown = Tally()
         self._elsewhere = Tally()
         self._by_position = False
+        self._records = 0
         self.repeated = Tally()
+
+    @property
+    def key(self) -> str:
+        """What the records so far were joined by."""
+        return "position" if self._by_position else "id"
 
     def position_of(self, record: Record) -> int | None:
         """By `position` if the record has one, else by id. Its id and db_id must agree."""
+        self._records += 1
         identifier, position = record.get(*names.ID), whole_number(record, "position")
         if isinstance(identifier, bool | list | dict):
             raise record.fault("id: must be a string or a number")
@@ -44,7 +51,7 @@ class Join:
 
     def finish(self, ignore_unknown: bool) -> None:
         """Raises BadFile."""
-        key = "position" if self._by_position else "id"
+        key = self.key
         faults = []
         if self.repeated:
             faults.append(f"{counted(self.repeated.count, f'repeated {key}')}: {self.repeated}")
@@ -52,14 +59,18 @@ class Join:
             count = counted(self._elsewhere.count, "record")
             faults.append(f"another database than the task's in {count}: {self._elsewhere}")
         unknown = f"{counted(self._unknown.count, key)} that no task has: {self._unknown}"
-        if self._unknown and ignore_unknown:
+        if self._unknown and not (self._by_position or self._task_set.has_own_ids):
+            faults.append(f"{unknown} (the tasks have no ids, so they are numbered from 0)")
+        elif self._unknown and ignore_unknown:
             self._task_set.notes.append(f"{self._name}: ignored {unknown}.")
         elif self._unknown and self._by_position:
             faults.append(f"{unknown} (positions count the tasks from 0)")
         elif self._unknown:
             faults.append(f"{unknown} (if the tasks are a part of its set, use --ignore-unknown)")
         if faults:
-            raise BadFile(f"{self._name}: {'; '.join(faults)}")
+            tasks = counted(self._task_set.size_of_file(), "task")
+            counts = f"{counted(self._records, 'record')} for {tasks}"
+            raise BadFile(f"{self._name}: {counts}: {'; '.join(faults)}")
 
 
 def whole_number(record: Record, name: str) -> int | None:

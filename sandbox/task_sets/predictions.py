@@ -1,15 +1,21 @@
 """A model's answers, joined to their tasks."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from sandbox.benchmarks import names
-from sandbox.benchmarks.beaver import folder_records
-from sandbox.benchmarks.bird import split_prediction
 from sandbox.files.record import BadFile, Record, Tally, counted
-from sandbox.files.records import InputFile, records
+from sandbox.files.records import InputFile
+from sandbox.task_sets.answer_files import (
+    ANSWER_NAMES,
+    AnswerFile,
+    answer_record,
+    from_values,
+    open_answers,
+)
 from sandbox.task_sets.joining import Join, whole_number
+from sandbox.task_sets.pairing import label_answers
 from sandbox.task_sets.task_set import TaskSet
 
 MAX_ANSWERS = 1024
@@ -23,12 +29,16 @@ def answer_with_gold(task_set: TaskSet) -> None:
 
 def answer_from_tasks(task_set: TaskSet) -> None:
     """For a task file that holds its predictions."""
+    attempts = 1
     for entry in task_set:
         record = Record(f"{task_set.name}, task {entry.id}", entry.record)
-        if record.has(*names.PREDICTION):
-            task_set.add_answer(entry.position, 0, 0, _sql(record))
+        if record.has(*ANSWER_NAMES):
+            for attempt, sql in enumerate(_samples(answer_record(record))):
+                task_set.add_answer(entry.position, 0, attempt, sql)
+                attempts = max(attempts, attempt + 1)
     if_none = "has no pred_sql; name the predictions with --pred FILE, or use --pred gold"
-    _note_missing(task_set, task_set.name, 0, 1, if_none)
+    _note_missing(task_set, task_set.name, 0, attempts, if_none)
+    task_set.pairing.append("The answers are in the tasks' own records.")
 
 
 def answer_from_files(
@@ -36,42 +46,31 @@ def answer_from_files(
 ) -> None:
     """Each file adds to the answers that every task has."""
     for file, source in enumerate(sources):
-        is_folder = source.path.is_dir()
-        stream = (
-            folder_records(source, "generated", "pred_sql")
-            if is_folder
-            else records(source, names.FIELDS)
-        )
-        _add(task_set, stream, source.name, file, ignore_unknown)
+        _add(task_set, open_answers(source, task_set), file, ignore_unknown)
 
 
 def answer_from_json(task_set: TaskSet, value: Any, name: str, ignore_unknown: bool) -> None:
-    """For the content of a predictions file, already parsed: a list of records, or an object."""
+    """For the content of a predictions file, already parsed."""
     items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, dict) for item in items):
-        raise BadFile(f"{name}: must be a list of objects, or an object from id to SQL")
-    stream = (Record(f"{name}[{index}]", item) for index, item in enumerate(items))
-    _add(task_set, stream, name, 0, ignore_unknown)
+    found = ((f"{name}[{index}]", item) for index, item in enumerate(items))
+    _add(task_set, from_values(name, found), 0, ignore_unknown)
 
 
-def _add(
-    task_set: TaskSet, stream: Iterator[Record], name: str, file: int, ignore_unknown: bool
-) -> None:
-    join = Join(task_set, name)
+def _add(task_set: TaskSet, answers: AnswerFile, file: int, ignore_unknown: bool) -> None:
+    labelled = label_answers(answers, task_set, ignore_unknown)
+    join = Join(task_set, answers.name)
     attempts: set[int] = set()
-    for record in _answer_records(task_set, stream, name):
-        if not record.has(*names.PREDICTION):
-            raise record.lacks("pred_sql")
+    for record in labelled.records:
         position = join.position_of(record)
         if position is None:
             continue
-        attempt = whole_number(record, "attempt") or 0
-        attempts.add(attempt)
-        if len(attempts) > MAX_ANSWERS:
-            raise record.fault(f"attempt: more than {MAX_ANSWERS} different numbers")
-        if not task_set.add_answer(position, file, attempt, _sql(record)):
-            identifier = record.get(*names.ID)
-            join.repeated.add(position if identifier is None else identifier)
+        for attempt, sql in enumerate(_samples(record), whole_number(record, "attempt") or 0):
+            attempts.add(attempt)
+            if len(attempts) > MAX_ANSWERS:
+                raise record.fault(f"attempt: more than {MAX_ANSWERS} different numbers")
+            if not task_set.add_answer(position, file, attempt, sql):
+                identifier = record.get(*names.ID)
+                join.repeated.add(position if identifier is None else identifier)
     try:
         join.finish(ignore_unknown)
     except BadFile as error:
@@ -80,38 +79,16 @@ def _add(
                 f"{error}; to give a task several answers, number each `attempt`"
             ) from None
         raise
-    _note_missing(task_set, name, file, len(attempts), "answers none of the tasks")
+    _note_missing(task_set, answers.name, file, len(attempts), "answers none of the tasks")
+    how = labelled.how or f"by {join.key}"
+    task_set.pairing.append(f"The answers of {PurePath(answers.name).name} were paired {how}.")
 
 
-def _answer_records(task_set: TaskSet, stream: Iterator[Record], name: str) -> Iterable[Record]:
-    """A file that is one object with no field of a record maps each task to its SQL."""
-    head = list(itertools.islice(stream, 2))
-    if len(head) == 1 and not head[0].has(*names.PREDICTION, *names.ID, "position"):
-        mapping = head[0].fields
-        key_name = "position" if task_set.format.keyed_by_position else "id"
-        others = Tally(key for key, value in mapping.items() if not isinstance(value, str))
-        if others and key_name == "position":
-            count = counted(others.count, "value")
-            task_set.notes.append(f"{name}: no string, so no SQL, in {count}: keys {others}.")
-        return (_keyed(name, key_name, key, value) for key, value in mapping.items())
-    return itertools.chain(head, stream)
-
-
-def _keyed(name: str, key_name: str, key: str, value: Any) -> Record:
-    place = f"{name}, key {key!r:.60}"
-    if isinstance(value, str):
-        sql, db_id = split_prediction(value)
-        return Record(place, {key_name: key, "pred_sql": sql, "db_id": db_id})
-    # BIRD's evaluator takes any other value for an answer with no SQL.
-    return Record(place, {key_name: key, "pred_sql": None if key_name == "position" else value})
-
-
-def _sql(record: Record) -> list[str]:
-    value = record.get(*names.PREDICTION)
-    items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, str | None) for item in items):
-        raise record.fault("pred_sql: must be a string or a list of strings")
-    return [split_prediction(item)[0] for item in items if item]
+def _samples(record: Record) -> list[list[str]]:
+    samples: list[list[str]] = record.fields.get("samples") or [record.fields["pred_sql"]]
+    if len(samples) > MAX_ANSWERS:
+        raise record.fault(f"more than {MAX_ANSWERS} answers to one task")
+    return samples
 
 
 def _note_missing(task_set: TaskSet, name: str, file: int, attempts: int, if_none: str) -> None:

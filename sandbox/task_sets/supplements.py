@@ -70,7 +70,7 @@ def add_difficulty(task_set: TaskSet, source: InputFile) -> None:
 
 def add_platinum(task_set: TaskSet, source: InputFile) -> None:
     """The published file covers all of BIRD, so corrections for other tasks are no fault."""
-    if not task_set[0].has_own_id and task_set.format.keyed_by_position:
+    if not task_set.has_own_ids and task_set.format.keyed_by_position:
         raise BadFile(f"{source.name}: corrections are joined by id, and the tasks have no ids")
     used = total = 0
     for correction in read_corrections(source):

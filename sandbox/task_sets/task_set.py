@@ -60,6 +60,20 @@ class TaskSet:
         query = "SELECT entry FROM tasks WHERE position = ?"
         return Entry(**json.loads(self._db.execute(query, (position,)).fetchone()[0]))
 
+    @property
+    def has_own_ids(self) -> bool:
+        """Otherwise the tasks' positions stand in for them."""
+        return next(self.of_file()).has_own_id
+
+    def size_of_file(self) -> int:
+        """How many tasks there are, with those that are hidden."""
+        return int(self._db.execute("SELECT count(*) FROM tasks").fetchone()[0])
+
+    def of_file(self) -> Iterator[Entry]:
+        """Every task, hidden or not."""
+        for (entry,) in self._db.execute("SELECT entry FROM tasks ORDER BY position"):
+            yield Entry(**json.loads(entry))
+
     def put(self, entry: Entry) -> None:
         """Add a task, or replace the one at its position."""
         stratum = [entry.dialect, entry.difficulty or entry.category, entry.db_id]

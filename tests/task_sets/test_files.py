@@ -123,7 +123,7 @@ def test_bird_answers_are_joined_by_their_keys_number(tmp_path):
         ([{"id": "a", "pred_sql": "x"}] * 2, "1 repeated id: a"),
         ([{"id": "z", "pred_sql": "x"}], "no task has: z"),
         ([{"id": "a", "db_id": "zoo", "pred_sql": "x"}], "another database"),
-        ([{"pred_sql": "x"}], "no id"),
+        ([{"pred_sql": "x"}], "1 record with 2 tasks: the records have no id"),
         ([{"id": "a", "predicted": "x"}], "no pred_sql"),
     ],
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sandbox.runs.pages.rendering import environment, render
+from sandbox.runs.sharing import Sharing
 from sandbox.runs.store import Run, Store
 from sandbox.runs.summary import headline_figures, summarise
 
@@ -11,13 +12,18 @@ _QUESTION_SHOWN = 200
 
 
 def served_report(store: Store, run: Run) -> Iterator[str]:
-    return render("report.html", **_context(store, run))
+    return render("report.html", notes=run.notes, **_context(store, run))
 
 
-def standalone_report(store: Store, run: Run) -> Iterator[str]:
-    """With every task's page inside it."""
-    details = _details(store, run)
-    return render("report.html", standalone=True, details=details, **_context(store, run))
+def standalone_report(store: Store, run: Run, with_solutions: bool = False) -> Iterator[str]:
+    """With every task's page inside it. Unless `with_solutions`, it is fit to be shared."""
+    return render(
+        "report.html",
+        standalone=True,
+        details=_details(store, run, with_solutions),
+        notes=run.notes if with_solutions else [],  # They name local files.
+        **_context(store, run),
+    )
 
 
 def _context(store: Store, run: Run) -> dict[str, Any]:
@@ -34,10 +40,14 @@ def _rows(store: Store, run: Run) -> Iterator[list[Any]]:
         yield [row.position, row.attempt, *labels, *outcome]
 
 
-def _details(store: Store, run: Run) -> Iterator[tuple[str, str]]:
+def _details(store: Store, run: Run, with_solutions: bool) -> Iterator[tuple[str, str]]:
     parts: Any = environment().get_template("parts.html").module
+    sharing = Sharing(store, run)
     for page in store.verdicts.pages(run.id):
         said = store.annotations.of(run.id, {item.entry.position for item in page})
         for item in page:
             position, attempt = item.entry.position, item.attempt
-            yield f"{position}-{attempt}", str(parts.task_detail(item, said[position, attempt]))
+            shown, opinions = item, said[position, attempt]
+            if not with_solutions:
+                shown, opinions = sharing.item(item), sharing.annotations(item, opinions)
+            yield f"{position}-{attempt}", str(parts.task_detail(shown, opinions))

@@ -16,6 +16,7 @@ __all__ = ["Filter", "Item", "Run", "Store"]
 class Store:
     def __init__(self, settings: Settings) -> None:
         """Raises StoreUnavailable."""
+        self.home = settings.home
         folder = settings.home / "runs"
         url = settings.store_url.get_secret_value() if settings.store_url else None
         self.engine = open_database(url, folder)

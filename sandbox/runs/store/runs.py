@@ -41,6 +41,8 @@ class Run:
     has_platinum: bool
     options: RunOptions
     notes: list[str]
+    pairing: list[str]
+    """How each file's answers were paired with the tasks."""
     tasks: int
     attempts: int
     """Answers a task."""
@@ -76,7 +78,7 @@ class Runs:
             "attempts": answered.attempts(),
             "profiles": _profiles(answered, options),
             "has_platinum": any(entry.fields.get("platinum_sql") for entry in answered),
-            "options": options.model_dump(exclude_defaults=True),
+            "options": {**options.model_dump(exclude_defaults=True), "pairing": answered.pairing},
             "data": [str(folder) for folder in data],
             "notes": answered.notes,
             "created_at": now(),
@@ -171,6 +173,7 @@ class Runs:
             fields["status"] = "interrupted"
         return Run(
             **{**fields, "options": RunOptions(**row.options)},
+            pairing=row.options.get("pairing", []),
             answers=sum(counts.values()),
             done=sum(counts.values()) - counts.get(None, 0),
             passed=counts.get("passed", 0),
@@ -187,10 +190,10 @@ def _find(connection: Connection, run_id: str) -> Row[Any]:
 
 def _profiles(task_set: TaskSet, options: RunOptions) -> list[str]:
     """Also checks that every task can be graded with these options."""
-    changes, found = options.task_changes, set()
+    changes, found = options.changes_tasks, set()
     for entry in task_set:
         try:
-            found.add(entry.task(**changes).profile if changes else entry.fields["profile"])
+            found.add(options.task(entry).profile if changes else entry.fields["profile"])
         except InvalidTask as error:
             raise BadFile(f"{task_set.name}, task {entry.id}: {error}") from None
     return sorted(found)

@@ -1,6 +1,7 @@
 """A run's answers, each with its task and, once graded, its verdict."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -178,6 +179,15 @@ class Verdicts:
         query = _matching(run_id, where, *_PLACE, *of_task, *of_answer).order_by(*_PLACE)
         with self._engine.connect() as connection:
             yield from connection.execution_options(yield_per=1000).execute(query)
+
+    def warnings(self, run_id: str) -> Counter[str]:
+        """How many of the run's verdicts have each warning."""
+        # The text is searched first, so that only verdicts that may have one are parsed.
+        may_warn = type_coerce(answers.c.verdict, Text).contains('"warnings":["')
+        query = select(answers.c.verdict).filter_by(run_id=run_id).where(may_warn)
+        with self._engine.connect() as connection:
+            found = connection.execution_options(yield_per=_PAGE).scalars(query)
+            return Counter(code for verdict in found for code in verdict["warnings"])
 
     def _fetch(self, query: Select[Any]) -> list[Item]:
         with self._engine.connect() as connection:
