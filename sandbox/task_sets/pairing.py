@@ -101,8 +101,10 @@ class _Pairing:
                 return True
         unknown = Tally(key for key in keys if key not in by_id and key not in by_position)
         cause = f"{counted(unknown.count, 'key')} that no task has as id or position: {unknown}"
+        if not unknown:
+            cause = "its keys mix ids and positions"
         advice = "a part of a set needs its ids among the keys" if self._ignore_unknown else _SUBSET
-        raise self._misfit(f"{cause}; {advice}" if unknown else "its keys mix ids and positions")
+        raise self._misfit(f"{cause}; {advice}")
 
     def _mostly_ids(self, keys: set[str]) -> bool:
         found = sum(task.key in keys for task in self._tasks)
