@@ -23,6 +23,7 @@ WORKLOADS = {
     "databases": sizes.databases,
     "comparison": sizes.comparison,
     "long-runs": sizes.long_runs,
+    "many-tasks": sizes.many_tasks,
 }
 
 

@@ -31,7 +31,7 @@ from dialects.mysql.link import Link
 from dialects.results import Column, Result
 from sandbox.grading.compare import strict
 from sandbox.grading.task import Options
-from tests.support.service import COMMAND, DATA, environment, scratch_home
+from tests.support.service import COMMAND, DATA, environment, run_command, scratch_home
 
 _ROW_BYTES = 200
 _TABLES = 10
@@ -208,3 +208,19 @@ def long_runs(inputs: Inputs) -> Iterator[Figure]:
                 seconds, _ = timed(lambda: page.goto((home / "report.html").as_uri()))
                 assert page.inner_text("#count") == "10,000 of 10,000"
             yield Figure("Opening its report in Chromium", "", show(seconds), "under 2 s")
+
+
+def many_tasks(inputs: Inputs) -> Iterator[Figure]:
+    def seconds(count: int) -> float:
+        with scratch_home() as home:
+            tasks, answers = home / "tasks.jsonl", home / "answers.jsonl"
+            for path, field in ((tasks, "gold_sql"), (answers, "pred_sql")):
+                records = ({"id": n, "db_id": "shop", field: f"SELECT {n}"} for n in range(count))
+                path.write_text("".join(json.dumps(record) + "\n" for record in records))
+            taken, done = timed(
+                lambda: run_command(home, "eval", tasks, "--pred", answers, "--json", data=DATA)
+            )
+            assert json.loads(done.stdout)["passed"] == count, done.stderr
+            return taken
+
+    yield against("`eval` of 50,000 tasks, to 5,000", seconds(50_000), seconds(5000), "at most 12x")

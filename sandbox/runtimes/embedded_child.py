@@ -77,7 +77,7 @@ def _sendable(error: Exception) -> Exception:
         return SqlError("limit", "it needs more memory than the engine may use")
     if isinstance(error, RecursionError):
         return SqlError("limit", "its result is nested too deeply")
-    return ConnectionLost(f"the engine's process failed: {error!r:.300}")
+    return ConnectionLost(f"the engine's process failed: {type(error).__name__}: {error!s:.300}")
 
 
 class _Canceller:

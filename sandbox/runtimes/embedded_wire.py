@@ -55,5 +55,7 @@ def decode_reply(message: bytes) -> tuple[int, Any, bool]:
     try:
         kind, content, reusable = _Unpickler(io.BytesIO(message)).load()
     except Exception as error:
-        raise ConnectionLost(f"the engine's process sent a bad reply ({error!r:.100})") from None
+        raise ConnectionLost(
+            f"the engine's process sent a bad reply ({type(error).__name__}: {error!s:.100})"
+        ) from None
     return kind, content, reusable is True

@@ -179,7 +179,9 @@ class Worker(asyncio.Protocol):
             self._send((error, []))
         except Exception as error:
             _log.exception("Cannot lend a copy of %s", template.db_id)
-            self._send((SandboxFault(f"Cannot make a copy: {error!r:.300}"), []))
+            self._send(
+                (SandboxFault(f"Cannot make a copy: {type(error).__name__}: {error!s:.300}"), [])
+            )
         else:
             self._send((copy, self.borrower.take_recalled()))
             if not self.alive:
