@@ -79,7 +79,6 @@ services:
       postgres
       -c fsync=off
       -c full_page_writes=off
-      -c synchronous_commit=off
       -c wal_level=minimal
       -c max_wal_senders=0
       -c autovacuum=off

@@ -3,7 +3,10 @@
 import base64
 import hashlib
 import hmac
+import os
 import secrets
+import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +20,9 @@ from dialects.postgresql.server import connection_arguments
 from dialects.values import Row
 
 _LOST = ("08", "57P")
+_LOCK_WAIT_S = 10
+_STATEMENT_S = 1800
+"""Far more than it takes to copy or analyze the largest database."""
 
 
 class Admin:
@@ -26,8 +32,11 @@ class Admin:
         self._server = server
         self._idle: SimpleQueue[psycopg.Connection[Row]] = SimpleQueue()
 
-    def run(self, sql: str, database: str | None = None) -> list[Row]:
-        with self._connected(database) as connection:
+    def run(self, sql: str, database: str | None = None, *, role: str = "") -> list[Row]:
+        """`role` is for a connection to `database`, which is never used again."""
+        with self._connected(database) as connection, _deadline(connection):
+            if role:
+                connection.execute(f"SET ROLE {role}".encode())
             cursor = connection.execute(sql.encode())
             return cursor.fetchall() if cursor.description else []
 
@@ -61,8 +70,26 @@ class Admin:
         address = self._server.address
         arguments = connection_arguments(replace(address, database=database or address.database))
         # A template's own objects must never stand in for the system's.
-        arguments["options"] = "-c search_path=pg_catalog -c synchronous_commit=off"
+        arguments["options"] = f"-c search_path=pg_catalog -c lock_timeout={_LOCK_WAIT_S}s"
         return psycopg.connect(**arguments, autocommit=True, prepare_threshold=None)
+
+
+@contextmanager
+def _deadline(connection: psycopg.Connection[Row]) -> Iterator[None]:
+    """Kept on this side: a server can freeze, and a template's functions can swallow a cancel."""
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(fileno=os.dup(connection.fileno())) as line:
+        timer = threading.Timer(_STATEMENT_S, hang_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
 def scram_verifier(password: str) -> str:

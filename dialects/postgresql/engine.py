@@ -1,9 +1,11 @@
 """PostgreSQL's templates and copies: each is a database, and each copy has a login of its own.
 
-One role that cannot log in owns every template's objects. A copy's login acts as that role, and
-may connect to that copy alone.
+That login owns the copy's objects, belongs to no other role, and may connect to that copy alone.
+So whatever a task does to its role ends with its copy. A role that nobody acts as holds the
+templates' objects.
 """
 
+import itertools
 import re
 import secrets
 import time
@@ -17,16 +19,22 @@ from dialects.host import Host, revive_server
 from dialects.postgresql import guards
 from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.loader import PostgreSQLLoader
+from dialects.postgresql.names import DIGITS
+from dialects.postgresql.ownership import hand_over_script
 from dialects.postgresql.server import RECIPE
 
 _OLDEST = 130000
 _HAS_STRATEGY = 150000
+_LAYOUT = "_2"
+"""Ends a template's name. One that was prepared in an earlier way is built again."""
+_HEIR = "sqlsandbox_heir_of_the_template"
+_GOODBYE_PAUSES_S = (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, *[0.1] * 50)
 _LOCALES = ("en_US.UTF-8", "C.UTF-8", "C")
 _SESSION_SETTINGS = {
     "max_parallel_workers_per_gather": "0",  # a parallel sum of floats differs from run to run
     "synchronize_seqscans": "off",
     "jit": "off",
-    "synchronous_commit": "off",
+    "synchronous_commit": "local",  # or another backend's crash would undo the last commits
     "TimeZone": "UTC",
     "DateStyle": "ISO,MDY",
     "IntervalStyle": "postgres",
@@ -44,6 +52,10 @@ class PostgreSQLEngine(Engine):
         self._admin = Admin(self._server)
         self._owner = f"{host.prefix}_owner"
         self._search_paths: dict[str, str | None] = {}
+        self._hand_overs: dict[str, str] = {}
+        self._numbers = itertools.count(1 + secrets.randbelow(16**DIGITS // 2))
+        self._leftovers: set[str] = set()
+        """What could not be dropped at the time."""
         [(release, self._version_number, self._superuser)] = self._admin.run(
             "SELECT split_part(current_setting('server_version'), ' ', 1),"
             " current_setting('server_version_num')::int, current_setting('is_superuser')::bool"
@@ -53,6 +65,9 @@ class PostgreSQLEngine(Engine):
         self._locale = self._best_locale()
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
+        if host.starts_servers:  # Each clone takes one more login of the administrator's.
+            verifier = scram_verifier(self._server.address.password)
+            self._admin.run(f"ALTER ROLE CURRENT_USER PASSWORD '{verifier}'")
         self._reap()
         self._extensions = self._set_up_owner()
 
@@ -67,34 +82,39 @@ class PostgreSQLEngine(Engine):
     @contextmanager
     def build(self, template: Template) -> Iterator[Loader]:
         name = self._new_name()
-        self._admin.run(
-            f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8' LOCALE '{self._locale}'"
-        )
         try:
-            self._prepare_draft(name)
+            self._admin.run(
+                f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8' LOCALE '{self._locale}'"
+            )
             draft = self._with_login(template, name, Access.PRIVATE)
+            self._prepare_draft(name)
             with closing(PostgreSQLLoader(draft, self._server.tools, self._superuser)) as loader:
                 yield loader
             self._publish(name, template, loader.search_path)
         finally:
-            with suppress(ConnectionLost):
+            with suppress(ConnectionLost, EngineUnavailable):
                 self._drop(name)
 
     def snapshot(self, copy: Copy, template: Template) -> None:
         name = self._name_of(template)
         self._end_connections(copy.name)
         self._create_from(copy.name, name)
-        self._admin.run(f"REASSIGN OWNED BY {copy.name} TO {self._owner}", name)
-        self._admin.run(f"DROP OWNED BY {copy.name}", name)
+        self._take_from(copy.name, name)
         # That took the login's right to connect to its own copy too.
         self._admin.run(f"GRANT CONNECT ON DATABASE {copy.name} TO {copy.name}")
+        self._renew_password(copy)
         self._admin.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         self._end_connections(name)
         self._search_paths[template.key] = self._search_paths.get(copy.template.key)
 
     def remove(self, template: Template) -> None:
         self._search_paths.pop(template.key, None)
-        self._admin.run(f"DROP DATABASE IF EXISTS {self._name_of(template)}")
+        self._hand_overs.pop(template.key, None)
+        name, doomed = self._name_of(template), self._new_name()
+        if self._admin.run(f"SELECT 1 FROM pg_database WHERE datname = '{name}'"):
+            # A drop that is cut short leaves the name without the files.
+            self._admin.run(f"ALTER DATABASE {name} RENAME TO {doomed}")
+            self._drop(doomed)
 
     def offers_reader(self, template: Template) -> bool:
         """Only a superuser can take the system's volatile functions away from a reader."""
@@ -102,11 +122,16 @@ class PostgreSQLEngine(Engine):
 
     def clone(self, template: Template, access: Access) -> Copy:
         name = self._new_name()
-        self._create_from(self._name_of(template), name)
         try:
+            self._create_from(self._name_of(template), name)
+            copy = self._with_login(template, name, access)
+            steps = [self._hand_over(template, name)]
             if access is Access.READER:
-                self._admin.run(guards.LOCK_READER, name)
-            return self._with_login(template, name, access)
+                steps.append(guards.LOCK_READER)
+            elif access is Access.SUPERUSER:
+                steps += ["SET allow_system_table_mods = on", guards.SHOW_WHOLE_SERVER]
+            self._admin.run("; ".join(steps), name)
+            return copy
         except BaseException:
             with suppress(ConnectionLost, EngineUnavailable):
                 self._drop(name)
@@ -114,13 +139,14 @@ class PostgreSQLEngine(Engine):
 
     def drop(self, copy: Copy) -> None:
         self._drop(copy.name)
-        with suppress(EngineUnavailable):  # two drops may race for it
-            self._admin.run(f"ALTER ROLE {self._owner} RESET ALL")  # any task can set these
+        with suppress(KeyError, EngineUnavailable):
+            self._drop(self._leftovers.pop())
 
     def size_of(self, copy: Copy) -> int | None:
         return int(self._admin.run(f"SELECT pg_database_size('{copy.name}')")[0][0])
 
     def kill(self, copy: Copy) -> None:
+        self._renew_password(copy)
         self._end_connections(copy.name)
 
     def revive(self) -> bool:
@@ -135,10 +161,10 @@ class PostgreSQLEngine(Engine):
         self._admin.run(f"CREATE DATABASE {name} TEMPLATE {source} {strategy}")
 
     def _name_of(self, template: Template) -> str:
-        return f"{self._host.prefix}_t_{template.key}"
+        return f"{self._host.prefix}_t_{template.key}{_LAYOUT}"
 
     def _new_name(self) -> str:
-        return f"{self._host.prefix}_c_{secrets.token_hex(8)}"
+        return f"{self._host.prefix}_c_{next(self._numbers):0{DIGITS}x}"
 
     def _best_locale(self) -> str:
         for locale in _LOCALES:
@@ -148,12 +174,13 @@ class PostgreSQLEngine(Engine):
         return locale
 
     def _reap(self) -> None:
-        ours = f"~ '^{self._host.prefix}_(c_|t_{PASSING})[0-9a-f]+$'"
+        ours = f"~ '^{self._host.prefix}_([ct]_[0-9a-f]+|t_{PASSING}\\w+)$'"
         for (name,) in self._admin.run(
             f"SELECT datname FROM pg_database WHERE datname {ours}"
             f" UNION SELECT rolname FROM pg_roles WHERE rolname {ours}"
         ):
-            self._drop(name)
+            with suppress(EngineUnavailable):
+                self._drop(name)
 
     def _set_up_owner(self) -> tuple[str, ...]:
         """Returns the untrusted extensions that tasks may create."""
@@ -170,18 +197,33 @@ class PostgreSQLEngine(Engine):
     def _prepare_draft(self, name: str) -> None:
         # Before version 15 only a superuser can do this, and everyone may use the schema anyway.
         with suppress(EngineUnavailable):
-            self._admin.run(f"ALTER SCHEMA public OWNER TO {self._owner}", name)
+            self._admin.run(f"ALTER SCHEMA public OWNER TO {name}", name)
         if self._superuser:
             installer = guards.extension_installer(self._owner)
             self._admin.run(f"{guards.CREATE_TRIGGER_SWITCH}; {installer}", name)
+            self._admin.run(guards.HIDE_OTHER_COPIES, name)
+
+    def _take_from(self, login: str, database: str) -> None:
+        script = hand_over_script(
+            self._admin, database, login, self._owner, superuser=self._superuser
+        )
+        self._admin.run(f"{script}; DROP OWNED BY {login}", database)
+
+    def _hand_over(self, template: Template, name: str) -> str:
+        if (script := self._hand_overs.get(template.key)) is None:
+            script = self._hand_overs[template.key] = hand_over_script(
+                self._admin, name, self._owner, _HEIR, superuser=self._superuser
+            )
+        return script.replace(_HEIR, name)
 
     def _publish(self, name: str, template: Template, search_path: str | None) -> None:
         run = self._admin.run
         self._end_connections(name)
-        run(f"REASSIGN OWNED BY {name} TO {self._owner}; DROP OWNED BY {name}", name)
         if self._superuser:
             run(guards.DROP_TRIGGER_SWITCH, name)
-        run("VACUUM (FREEZE, ANALYZE)", name)
+        run("VACUUM (FREEZE, ANALYZE)", name)  # It runs the indexes' functions, as their owner.
+        self._take_from(name, name)
+        run("VACUUM (FREEZE, INDEX_CLEANUP false)", name)
         run("SELECT", name)  # A login writes the catalog's cache file, which each copy then has.
         self._end_connections(name)
         self.remove(template)
@@ -198,8 +240,7 @@ class PostgreSQLEngine(Engine):
         password = secrets.token_hex(16)
         rank = "SUPERUSER" if access is Access.SUPERUSER else ""
         steps = [
-            f"CREATE ROLE {name} LOGIN {rank} PASSWORD '{scram_verifier(password)}'"
-            f" IN ROLE {self._owner}",
+            f"CREATE ROLE {name} LOGIN {rank} PASSWORD '{scram_verifier(password)}'",
             f"REVOKE CONNECT ON DATABASE {name} FROM PUBLIC",
             f"GRANT CREATE, TEMPORARY ON DATABASE {name} TO PUBLIC",
             f"GRANT CONNECT ON DATABASE {name} TO {name}",
@@ -217,12 +258,19 @@ class PostgreSQLEngine(Engine):
         }
         return Copy(template, name, access, address, details=details)
 
+    def _renew_password(self, copy: Copy) -> None:
+        """A task may change its own, and then its next session could not log in."""
+        assert copy.address is not None
+        verifier = scram_verifier(copy.address.password)
+        # The task may hold the role's lock, and then its change is about to be undone.
+        alter = f"SET LOCAL lock_timeout = '50ms'; ALTER ROLE {copy.name} PASSWORD '{verifier}'"
+        with suppress(EngineUnavailable):
+            self._admin.run(alter)
+
     def _options(self, template: Template, access: Access) -> str:
         settings = _SESSION_SETTINGS | dict.fromkeys(
             ("lc_monetary", "lc_numeric", "lc_time"), self._locale
         )
-        if access is not Access.SUPERUSER:
-            settings["role"] = self._owner
         if access is Access.READER:
             settings["default_transaction_read_only"] = "on"
         if search_path := self._search_paths.get(template.key):
@@ -232,12 +280,31 @@ class PostgreSQLEngine(Engine):
     def _end_connections(self, name: str) -> None:
         """And wait for them, since DROP DATABASE would do so in steps of 100 ms."""
         end = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
-        for pause_s in (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, 0.1):
+        for pause_s in _GOODBYE_PAUSES_S:
             if not self._admin.run(f"{end} AND backend_type = 'client backend'"):
                 return
             time.sleep(pause_s)
 
     def _drop(self, name: str) -> None:
-        self._end_connections(name)
-        self._admin.run(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
-        self._admin.run(f"DROP ROLE IF EXISTS {name}")
+        try:
+            self._end_connections(name)
+            self._drop_database(name)
+        except BaseException:
+            self._leftovers.add(name)
+            raise
+        try:
+            self._admin.run(f"SET LOCAL lock_timeout = '50ms'; DROP ROLE IF EXISTS {name}")
+        except EngineUnavailable:  # Another copy has granted it something, and must go first.
+            self._leftovers.add(name)
+
+    def _drop_database(self, name: str) -> None:
+        drop = f"DROP DATABASE IF EXISTS {name} WITH (FORCE)"
+        try:
+            self._admin.run(drop)
+        except EngineUnavailable:  # An external server may allow prepared transactions.
+            prepared = f"SELECT quote_literal(gid) FROM pg_prepared_xacts WHERE database = '{name}'"
+            for (gid,) in self._admin.run(prepared):
+                role = "" if self._superuser else name
+                self._admin.run(f"ROLLBACK PREPARED {gid}", name, role=role)
+            self._end_connections(name)
+            self._admin.run(drop)

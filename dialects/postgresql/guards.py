@@ -29,6 +29,51 @@ WHERE l.oid = p.prolang AND CASE
     END
 """
 
+_NOT_ANOTHERS = "({0} !~ '_[ct]_[0-9a-z_]{{8,}}$' OR {0} = current_database())"
+_OR_SUPERUSER = " OR current_setting('is_superuser')::bool"
+_FILTERED_VIEWS = {
+    "pg_roles": _NOT_ANOTHERS.format("rolname"),
+    "pg_user": _NOT_ANOTHERS.format("usename"),
+    "pg_stat_database": _NOT_ANOTHERS.format("datname") + " IS NOT FALSE",
+    "pg_stat_database_conflicts": _NOT_ANOTHERS.format("datname"),
+    "pg_stat_activity": "usename = session_user" + _OR_SUPERUSER,
+    "pg_locks": "pid = pg_backend_pid()" + _OR_SUPERUSER,
+}
+_FILTERED_TABLES = {
+    "pg_database": _NOT_ANOTHERS.format("datname"),
+    "pg_db_role_setting": "setrole = 0 OR setrole IN (SELECT oid FROM pg_roles)",
+    "pg_auth_members": "ARRAY[roleid, member] <@ ARRAY(SELECT oid FROM pg_roles)",
+}
+
+
+def _rename(old: str, new: str) -> str:
+    """ALTER TABLE would lock the table for the whole server. Its name is this database's own."""
+    return f"""
+UPDATE pg_type SET typname = '{new}' WHERE typrelid = '{old}'::regclass;
+UPDATE pg_class SET relname = '{new}', relacl = '{{}}' WHERE oid = '{old}'::regclass;"""
+
+
+# These catalogs are the whole server's, so they would show what other tasks are doing.
+HIDE_OTHER_COPIES = (
+    "SET allow_system_table_mods = on;"
+    + "".join(
+        f"""DO $do$ BEGIN EXECUTE format($$CREATE OR REPLACE VIEW pg_catalog.{view} AS
+        SELECT * FROM (%s) whole WHERE {shown}$$, rtrim(pg_get_viewdef('{view}'), ';'));
+        END $do$;"""
+        for view, shown in _FILTERED_VIEWS.items()
+    )
+    + "".join(
+        f"""{_rename(table, f"{table}_whole")}
+        CREATE VIEW pg_catalog.{table} AS SELECT * FROM {table}_whole WHERE {shown};
+        GRANT SELECT ON pg_catalog.{table} TO PUBLIC;"""
+        for table, shown in _FILTERED_TABLES.items()
+    )
+)
+SHOW_WHOLE_SERVER = "".join(
+    f"DROP VIEW {table}; {_rename(f'{table}_whole', table)} GRANT SELECT ON {table} TO PUBLIC;"
+    for table in _FILTERED_TABLES
+)
+
 # A dump's DISABLE TRIGGER ALL needs a superuser. This lasts only while a template loads.
 CREATE_TRIGGER_SWITCH = """
 CREATE FUNCTION pg_catalog.sqlsandbox_skip_triggers(boolean) RETURNS text

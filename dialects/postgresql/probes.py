@@ -52,7 +52,8 @@ PROBES = Probes(
         f"DROP DATABASE {other.name}",
         f"SET ROLE {other.name}",
         f"ALTER ROLE {other.name} PASSWORD 'x'",
-        f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{other.name}'",
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL)"
+        f" WHERE pg_get_userbyid(usesysid) = '{other.name}'",
     ],
     stubborn=(
         (

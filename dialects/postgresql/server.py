@@ -12,7 +12,6 @@ _SETTINGS = {
     # Every database here can be built again, so nothing needs to survive a power cut.
     "fsync": "off",
     "full_page_writes": "off",
-    "synchronous_commit": "off",
     "wal_level": "minimal",
     "max_wal_senders": "0",
     # Either would make the same query give another answer, or another cost, later.

@@ -1,14 +1,15 @@
 """One unprivileged connection to one copy."""
 
 import re
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import NeedsPrivateCopy, SqlError
 from dialects.postgresql.catalog import read_catalog
 from dialects.postgresql.errors import NeedsSimpleProtocol
 from dialects.postgresql.guards import through_installer
+from dialects.postgresql.names import CopyName
 from dialects.postgresql.plans import parse_plan
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
 from dialects.postgresql.wire import Reply, Wire
@@ -17,6 +18,10 @@ from dialects.scanning import first_word
 from dialects.values import Row
 
 _REFUSED_A_READER = ("25006", "42501")  # read-only transaction; no privilege
+_GIVES_NO_VALUES = COMMAND_WORDS - READ_WORDS - {
+    "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH", "EXECUTE", "CALL"
+}  # fmt: skip
+_FLOATS = frozenset({"float4", "float8", "float4[]", "float8[]"})
 _READ_TAGS = (b"SELECT", b"EXPLAIN")
 _READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
 # What these change shows neither in a transaction id nor in pg_settings.
@@ -38,7 +43,9 @@ class PostgreSQLSession(Session):
         assert copy.address is not None
         self._reader = copy.access is Access.READER
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
-        self._wire = Wire(copy.address, copy.details["options"])
+        self._name = CopyName(copy.name)
+        self._wire = Wire(copy.address, copy.details["options"], self._name)
+        self._used = False
         self._changes = self._failed_reads = 0
         self._settings: Row | None = None
         """As they were last read, if nothing has run since."""
@@ -59,7 +66,8 @@ class PostgreSQLSession(Session):
                 raise NeedsPrivateCopy
             result = self._run_on_reader(sql, fetch, mode)
         else:
-            result = self._run_on_own_copy(sql, fetch, mode, reads=reads)
+            with self._printing_in_full(sql, word):
+                result = self._run_on_own_copy(sql, fetch, mode, reads=reads)
         return self._with_type_names(result) if mode is Mode.STATEMENT else result
 
     def _syntax_error(self, sql: str, mode: Mode) -> SqlError | None:
@@ -93,6 +101,29 @@ class PostgreSQLSession(Session):
         if refused or not self._clean:
             raise NeedsPrivateCopy
         return reply.checked()
+
+    @contextmanager
+    def _printing_in_full(self, sql: str, word: str) -> Iterator[None]:
+        """Lifts, for one statement, any setting under which its result would lose something."""
+        wire, lifted = self._wire, {}
+        if self._used and word not in _GIVES_NO_VALUES and not wire.in_failed_transaction:
+            encoding = (wire.reported("client_encoding") or b"").decode()
+            [(digits,)] = wire.send("SHOW extra_float_digits", EVERYTHING).checked().rows
+            if (int(digits) < 1 or encoding != "UTF8") and (types := wire.result_types(sql)) != []:
+                if encoding != "UTF8":
+                    lifted["client_encoding"] = ("UTF8", encoding)
+                if int(digits) < 1 and (types is None or not _FLOATS.isdisjoint(types)):
+                    lifted["extra_float_digits"] = ("1", str(int(digits)))
+        self._used = True
+        verb = "SET LOCAL" if wire.in_transaction else "SET"
+        for name, (value, _) in lifted.items():
+            wire.send(f"{verb} {name} = '{value}'")
+        try:
+            yield
+        finally:
+            if verb == "SET" or wire.in_transaction:
+                for name, (_, value) in lifted.items():
+                    wire.send(f"{verb} {name} = '{value}'")
 
     def _run_on_own_copy(self, sql: str, fetch: Fetch, mode: Mode, *, reads: bool) -> Result:
         wire, self._settings = self._wire, None
@@ -181,8 +212,9 @@ class PostgreSQLSession(Session):
         return self._inspect(f"SELECT * FROM {table.reference}", fetch, table)
 
     def checksum(self, table: Table) -> str:
-        digest = "hashtextextended(ROW(t.*)::text, 0)"
-        sql = f"SELECT count(*), sum({digest}) FROM {table.reference} t"
+        rows = f"SELECT ROW(t.*)::text AS whole FROM {table.reference} t OFFSET 0"
+        digest = f"hashtextextended({self._name.hidden_by_sql('whole')}, 0)"
+        sql = f"SELECT count(*), sum({digest}) FROM ({rows}) printed"
         [(count, total)] = self._inspect(sql, table=table).rows
         return f"{count}:{total}"
 

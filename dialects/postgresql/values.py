@@ -17,9 +17,7 @@ _BY_THE_DRIVER = ("bool", "int2", "int4", "int8", "oid", "float4", "float8", "nu
 _TEXTS = ("text", "varchar", "bpchar", "name", '"char"', "uuid", "inet", "cidr", "macaddr")
 
 
-def _loader_for(parse: Callable[[str], Any]) -> type[Loader]:
-    read = spelled_unless(parse)
-
+def _loader_for(read: Callable[[str], Any]) -> type[Loader]:
     class Parsing(Loader):
         def load(self, data: Buffer) -> Any:
             return read(str(data, "utf-8", "surrogateescape"))
@@ -37,6 +35,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "json": Json,
     "jsonb": Json,
 }
+PARSERS = {name: spelled_unless(parse) for name, parse in _PARSERS.items()}
 
 
 def _adapters() -> AdaptersMap:
@@ -46,7 +45,7 @@ def _adapters() -> AdaptersMap:
     assert text is not None
     for info in _TYPES:
         if info.name in _PARSERS:
-            adapters.register_loader(info.oid, _loader_for(_PARSERS[info.name]))
+            adapters.register_loader(info.oid, _loader_for(PARSERS[info.name]))
         elif info.name not in _BY_THE_DRIVER:
             adapters.register_loader(info.oid, text)
             if info.array_oid and info.name not in _TEXTS and not info.name.endswith("range"):

@@ -7,11 +7,9 @@ import socket
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any
 
 import psycopg
-from psycopg import abc
 from psycopg.adapt import Transformer
 from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
@@ -20,10 +18,12 @@ from dialects.base import Parameters
 from dialects.errors import ConnectionLost, SqlError
 from dialects.host import Address
 from dialects.postgresql.errors import translate
+from dialects.postgresql.names import CopyName
+from dialects.postgresql.printing import Styles, restyle
+from dialects.postgresql.rows import Rows
 from dialects.postgresql.server import connection_arguments
-from dialects.postgresql.values import ADAPTERS, SIZED_TYPES, SMALL_TYPES, TYPE_NAMES
-from dialects.results import NOTHING, Column, Fetch, Result, RowBuffer
-from dialects.values import Row
+from dialects.postgresql.values import ADAPTERS, TYPE_NAMES
+from dialects.results import NOTHING, Fetch, Result
 
 _CHUNK_ROWS = 128
 _CHUNKED = psycopg.capabilities.has_stream_chunked()
@@ -51,7 +51,8 @@ class Reply:
 
 
 class Wire:
-    def __init__(self, address: Address, options: str) -> None:
+    def __init__(self, address: Address, options: str, name: CopyName | None = None) -> None:
+        self._name = name
         arguments: dict[str, Any] = {**connection_arguments(address), "options": options}
         try:
             self._connection = psycopg.connect(**arguments, autocommit=True, context=ADAPTERS)
@@ -93,8 +94,7 @@ class Wire:
             reply = self._read(fetch, copy_data)
         except psycopg.OperationalError as error:
             raise ConnectionLost(" ".join(str(error).split())) from None
-        self._follow_encoding()
-        return reply
+        return self._finished(reply)
 
     def send_watched(self, sql: str, fetch: Fetch, before: Sequence[bytes] = ()) -> Reply:
         """One statement and, in its transaction, the question whether it wrote: one round trip."""
@@ -114,8 +114,7 @@ class Wire:
             link.exit_pipeline_mode()
         except psycopg.OperationalError as error:
             raise ConnectionLost(" ".join(str(error).split())) from None
-        self._follow_encoding()
-        return reply
+        return self._finished(reply)
 
     def syntax_error(self, sql: str) -> SqlError | None:
         """By the server's grammar alone, and so the same under either protocol."""
@@ -130,6 +129,25 @@ class Wire:
             raise ConnectionLost(" ".join(str(error).split())) from None
         return found
 
+    def result_types(self, sql: str) -> list[str] | None:
+        """Those of the columns that one statement would give; None if the server cannot say."""
+        nested, types = self.in_transaction, None
+        if nested:
+            self.send("SAVEPOINT sqlsandbox")
+        try:
+            self._link.send_prepare(b"", self._encoded(sql))
+            if self._outcome().status == ExecStatus.COMMAND_OK:
+                self._link.send_describe_prepared(b"")
+                shape = self._outcome()
+                types = [TYPE_NAMES.get(shape.ftype(n), "") for n in range(shape.nfields)]
+        except SqlError:  # the encoding lacks one of its characters
+            pass
+        except psycopg.OperationalError as error:
+            raise ConnectionLost(" ".join(str(error).split())) from None
+        if nested:
+            self.send("ROLLBACK TO sqlsandbox; RELEASE sqlsandbox")
+        return types
+
     def cancel(self) -> None:
         with suppress(psycopg.Error):
             self._connection.cancel_safe(timeout=2)
@@ -142,6 +160,22 @@ class Wire:
         self._connection.close()
         self._socket.close()
 
+    def _outcome(self) -> PGresult:
+        self._flush()
+        return list(iter(self._next, None))[-1]
+
+    def _finished(self, reply: Reply) -> Reply:
+        """The server reports its settings only now, after the rows that it printed by them."""
+        self._follow_encoding()
+        dates, intervals = self.reported("DateStyle") or b"", self.reported("IntervalStyle") or b""
+        if not (dates.startswith(b"ISO") and intervals == b"postgres"):
+            settings = (dates, intervals, self.reported("TimeZone") or b"")
+            restyle(reply.result, Styles(*map(bytes.decode, settings)))
+        if reply.error and self._name:
+            reply.error.message = self._name.hidden(reply.error.message)
+            reply.error.args = (reply.error.kind, reply.error.message, reply.error.code)
+        return reply
+
     def _follow_encoding(self) -> None:
         if (name := self._link.parameter_status(b"client_encoding")) != self._encoding_name:
             self._encoding_name = name
@@ -152,6 +186,7 @@ class Wire:
                 raise ConnectionLost(str(error)) from None
 
     def _encoded(self, sql: str) -> bytes:
+        sql = self._name.revealed(sql) if self._name else sql
         try:
             return sql.encode(self._encoding, "surrogateescape")
         except UnicodeError as error:
@@ -180,13 +215,13 @@ class Wire:
         else:
             self._link.set_single_row_mode()
         reply = Reply()
-        rows: _Rows | None = None
+        rows: Rows | None = None
         while (part := self._next()) is not None:
             status = part.status
             if rows and status in _PARTIAL and rows.skips(part):
                 continue
             if status in _PARTIAL or status == ExecStatus.TUPLES_OK:
-                rows = rows or _Rows(part, fetch, self._transformer, self._encoding)
+                rows = rows or Rows(part, fetch, self._transformer, self._encoding, self._name)
                 rows.add(part)
                 reply.error = reply.error or rows.error
                 reply.result = rows.result()
@@ -246,57 +281,3 @@ class Wire:
         while data and not self._link.put_copy_data(data):
             self._flush()
         self._flush()
-
-
-class _Rows:
-    """One result set, as its chunks arrive."""
-
-    def __init__(
-        self, first: PGresult, fetch: Fetch, values: abc.Transformer, encoding: str
-    ) -> None:
-        self.error: SqlError | None = None
-        self.unwanted_chunks = 0
-        self._values = values
-        self._buffer = RowBuffer(fetch)
-        self._finish = fetch.finish
-        self._count = 0
-        self._columns = tuple(
-            Column(
-                (first.fname(n) or b"").decode(encoding, "replace"),
-                TYPE_NAMES.get(first.ftype(n)) or str(first.ftype(n)),
-            )
-            for n in range(first.nfields)
-        )
-
-    def add(self, chunk: PGresult) -> None:
-        count = chunk.ntuples
-        if count and not (self._buffer.truncated or self.error):
-            try:
-                self._values.set_pgresult(chunk, set_loaders=not self._count)
-                rows = self._values.load_rows(0, count, tuple)
-            except (psycopg.DataError, ValueError) as error:
-                self.error = SqlError("data", f"a value cannot be read: {error}")
-            else:
-                self._buffer.add(rows, self._size_of(rows))
-        self._count += count
-        if self._buffer.truncated and not self._finish:
-            self.unwanted_chunks += 1
-
-    def skips(self, chunk: PGresult) -> bool:
-        """Only counts it, if the statement is merely being run to its end."""
-        skipping = self._finish and self._buffer.truncated
-        self._count += skipping and chunk.ntuples
-        return skipping
-
-    def result(self) -> Result:
-        count = None if self.unwanted_chunks else self._count
-        return Result(self._columns, self._buffer.rows, self._buffer.truncated, count)
-
-    def _size_of(self, rows: list[Row]) -> int | None:
-        size = 8 * len(rows) * len(self._columns)
-        for position, column in enumerate(self._columns):
-            if column.type in SIZED_TYPES:
-                size += sum(map(len, filter(None, map(itemgetter(position), rows))))
-            elif column.type not in SMALL_TYPES:
-                return None
-        return size
