@@ -3,25 +3,21 @@
 import base64
 import hashlib
 import hmac
-import os
 import secrets
-import socket
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-import psycopg
-
 from dialects.errors import ConnectionLost, EngineUnavailable
 from dialects.host import Server
-from dialects.postgresql.server import connection_arguments
+from dialects.postgresql.wire import Wire
+from dialects.results import EVERYTHING
 from dialects.values import Row
 
 _LOST = ("08", "57P")
-_LOCK_WAIT_S = 10
-_STATEMENT_S = 1800
+# A template's own objects must never stand in for the system's.
+_OPTIONS = "-c search_path=pg_catalog -c lock_timeout=10s"
+_PATIENCE_S = 1800
 """Far more than it takes to copy or analyze the largest database."""
 
 
@@ -30,66 +26,39 @@ class Admin:
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._idle: SimpleQueue[psycopg.Connection[Row]] = SimpleQueue()
+        self._idle: SimpleQueue[Wire] = SimpleQueue()
 
     def run(self, sql: str, database: str | None = None, *, role: str = "") -> list[Row]:
-        """`role` is for a connection to `database`, which is never used again."""
-        with self._connected(database) as connection, _deadline(connection):
-            if role:
-                connection.execute(f"SET ROLE {role}".encode())
-            cursor = connection.execute(sql.encode())
-            return cursor.fetchall() if cursor.description else []
+        """Gives the last statement's rows. `role` goes with `database`."""
+        wire = None
+        try:
+            wire = self._connect(database, role)
+            reply = wire.send(sql, EVERYTHING)
+            if reply.error and (reply.error.code or "08").startswith(_LOST):
+                raise ConnectionLost(" ".join(reply.error.message.split()))
+        except BaseException:
+            if wire:
+                wire.close()
+            self.close()
+            raise
+        wire.close() if database else self._idle.put(wire)
+        if reply.error:
+            cause = " ".join(reply.error.message.split())
+            raise EngineUnavailable(f"PostgreSQL refused its administrator: {cause}")
+        return reply.result.rows
 
     def close(self) -> None:
         with suppress(Empty):
             while True:
                 self._idle.get_nowait().close()
 
-    @contextmanager
-    def _connected(self, database: str | None) -> Iterator[psycopg.Connection[Row]]:
-        connection = None
-        try:
-            if database is None:
-                with suppress(Empty):
-                    connection = self._idle.get_nowait()
-            connection = connection or self._connect(database)
-            yield connection
-        except psycopg.Error as error:
-            cause = " ".join(str(error).split())
-            if error.sqlstate is None or error.sqlstate.startswith(_LOST):
-                self.close()
-                raise ConnectionLost(cause) from None
-            raise EngineUnavailable(f"PostgreSQL refused its administrator: {cause}") from None
-        finally:
-            if connection and database is None and not connection.closed:
-                self._idle.put(connection)
-            elif connection:
-                connection.close()
-
-    def _connect(self, database: str | None) -> psycopg.Connection[Row]:
-        address = self._server.address
-        arguments = connection_arguments(replace(address, database=database or address.database))
-        # A template's own objects must never stand in for the system's.
-        arguments["options"] = f"-c search_path=pg_catalog -c lock_timeout={_LOCK_WAIT_S}s"
-        return psycopg.connect(**arguments, autocommit=True, prepare_threshold=None)
-
-
-@contextmanager
-def _deadline(connection: psycopg.Connection[Row]) -> Iterator[None]:
-    """Kept on this side: a server can freeze, and a template's functions can swallow a cancel."""
-
-    def hang_up() -> None:
-        with suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
-
-    with socket.socket(fileno=os.dup(connection.fileno())) as line:
-        timer = threading.Timer(_STATEMENT_S, hang_up)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
+    def _connect(self, database: str | None, role: str) -> Wire:
+        if database is None:
+            with suppress(Empty):
+                return self._idle.get_nowait()
+        address = replace(self._server.address, database=database or self._server.address.database)
+        options = f"{_OPTIONS} -c role={role}" if role else _OPTIONS
+        return Wire(address, options, patience_s=_PATIENCE_S)
 
 
 def scram_verifier(password: str) -> str:

@@ -16,11 +16,10 @@ from dataclasses import replace
 from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable
 from dialects.host import Host, revive_server
-from dialects.postgresql import guards
+from dialects.postgresql import guards, ownership
 from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
-from dialects.postgresql.ownership import hand_over_script
 from dialects.postgresql.server import RECIPE
 
 _OLDEST = 130000
@@ -65,9 +64,6 @@ class PostgreSQLEngine(Engine):
         self._locale = self._best_locale()
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
-        if host.starts_servers:  # Each clone takes one more login of the administrator's.
-            verifier = scram_verifier(self._server.address.password)
-            self._admin.run(f"ALTER ROLE CURRENT_USER PASSWORD '{verifier}'")
         self._reap()
         self._extensions = self._set_up_owner()
 
@@ -126,6 +122,9 @@ class PostgreSQLEngine(Engine):
             self._create_from(self._name_of(template), name)
             copy = self._with_login(template, name, access)
             steps = [self._hand_over(template, name)]
+            only_objects = steps == [ownership.reassignment(self._owner, name)]
+            if access is Access.PRIVATE and self._superuser and only_objects:
+                return replace(copy, details={**copy.details, "adopts": True})
             if access is Access.READER:
                 steps.append(guards.LOCK_READER)
             elif access is Access.SUPERUSER:
@@ -201,17 +200,18 @@ class PostgreSQLEngine(Engine):
         if self._superuser:
             installer = guards.extension_installer(self._owner)
             self._admin.run(f"{guards.CREATE_TRIGGER_SWITCH}; {installer}", name)
-            self._admin.run(guards.HIDE_OTHER_COPIES, name)
+            adoption = ownership.adoption_procedure(self._owner)
+            self._admin.run(f"{adoption}; {guards.HIDE_OTHER_COPIES}", name)
 
     def _take_from(self, login: str, database: str) -> None:
-        script = hand_over_script(
+        script = ownership.hand_over_script(
             self._admin, database, login, self._owner, superuser=self._superuser
         )
         self._admin.run(f"{script}; DROP OWNED BY {login}", database)
 
     def _hand_over(self, template: Template, name: str) -> str:
         if (script := self._hand_overs.get(template.key)) is None:
-            script = self._hand_overs[template.key] = hand_over_script(
+            script = self._hand_overs[template.key] = ownership.hand_over_script(
                 self._admin, name, self._owner, _HEIR, superuser=self._superuser
             )
         return script.replace(_HEIR, name)

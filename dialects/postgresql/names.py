@@ -4,11 +4,8 @@ Otherwise `current_user`, in a result or in a row that a trigger wrote, would te
 """
 
 import re
-from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any
 
-from dialects.results import converted
 from dialects.values import Json, Row
 
 DIGITS = 8
@@ -36,10 +33,8 @@ class CopyName:
         hidden = f"regexp_replace({column}, '{self._pattern}', chr(1), 'g')"
         return f"CASE strpos({column}, '{self._stem}') WHEN 0 THEN {column} ELSE {hidden} END"
 
-    def hidden_in(self, rows: list[Row], positions: Iterable[int]) -> list[Row]:
-        showing = [
-            position
-            for position in positions
-            if self._stem in "".join(map(str, map(itemgetter(position), rows)))
-        ]
-        return converted(rows, dict.fromkeys(showing, self.hidden))
+    def shows_in(self, text: str) -> bool:
+        return self._stem in text
+
+    def hidden_in(self, rows: list[Row]) -> list[Row]:
+        return [tuple(map(self.hidden, row)) for row in rows]

@@ -28,8 +28,21 @@ ORDER BY 2
 """
 
 
+ADOPT = "CALL pg_catalog.sqlsandbox_adopt()"
+
+
+def reassignment(old: str, new: str) -> str:
+    return f"REASSIGN OWNED BY {old} TO {new}"
+
+
+def adoption_procedure(owner: str) -> str:
+    """With it a copy's own session takes the objects, which saves the administrator a login."""
+    return f"""CREATE PROCEDURE pg_catalog.sqlsandbox_adopt() LANGUAGE sql SECURITY DEFINER
+        AS $$ {reassignment(owner, "SESSION_USER")} $$"""
+
+
 def hand_over_script(admin: Admin, database: str, old: str, new: str, *, superuser: bool) -> str:
     """It holds for every clone of `database` too."""
     queries = [_LEFT_BEHIND] if superuser else [_SCHEMAS, _LEFT_BEHIND]
     found = [row[0] for sql in queries for row in admin.run(sql.format(old=old, new=new), database)]
-    return "; ".join([*found, f"REASSIGN OWNED BY {old} TO {new}"])
+    return "; ".join([*found, reassignment(old, new)])

@@ -8,7 +8,7 @@ from psycopg.pq.abc import PGresult
 
 from dialects.errors import SqlError
 from dialects.postgresql.names import CopyName
-from dialects.postgresql.values import SIZED_TYPES, SMALL_TYPES, TYPE_NAMES
+from dialects.postgresql.values import SMALL_TYPES, TEXT_TYPES, TYPE_NAMES
 from dialects.results import Column, Fetch, Result, RowBuffer
 from dialects.values import Row
 
@@ -23,6 +23,7 @@ class Rows:
         name: CopyName | None,
     ) -> None:
         self._name = name
+        self._gives_text = encoding != "ascii"  # Under SQL_ASCII the driver gives bytes.
         self.error: SqlError | None = None
         self.unwanted_chunks = 0
         self._values = values
@@ -36,10 +37,10 @@ class Rows:
             )
             for n in range(first.nfields)
         )
-        self._texts = [
-            position
+        self._large = [
+            (itemgetter(position), column.type)
             for position, column in enumerate(self._columns)
-            if column.type not in SMALL_TYPES and column.type != "bytea"
+            if column.type not in SMALL_TYPES
         ]
 
     def add(self, chunk: PGresult) -> None:
@@ -51,9 +52,7 @@ class Rows:
             except (psycopg.DataError, ValueError) as error:
                 self.error = SqlError("data", f"a value cannot be read: {error}")
             else:
-                if self._name and self._texts:
-                    rows = self._name.hidden_in(rows, self._texts)
-                self._buffer.add(rows, self._size_of(rows))
+                self._keep(rows)
         self._count += count
         if self._buffer.truncated and not self._finish:
             self.unwanted_chunks += 1
@@ -68,11 +67,16 @@ class Rows:
         count = None if self.unwanted_chunks else self._count
         return Result(self._columns, self._buffer.rows, self._buffer.truncated, count)
 
-    def _size_of(self, rows: list[Row]) -> int | None:
-        size = 8 * len(rows) * len(self._columns)
-        for position, column in enumerate(self._columns):
-            if column.type in SIZED_TYPES:
-                size += sum(map(len, filter(None, map(itemgetter(position), rows))))
-            elif column.type not in SMALL_TYPES:
-                return None
-        return size
+    def _keep(self, rows: list[Row]) -> None:
+        size, size_is_known = 8 * len(rows) * len(self._columns), True
+        for cell_of, type_name in self._large:
+            cells = filter(None, map(cell_of, rows))
+            if type_name == "bytea":
+                size += sum(map(len, cells))
+                continue
+            is_text = type_name in TEXT_TYPES and self._gives_text
+            text = "".join(cells if is_text else map(str, cells))
+            size, size_is_known = size + len(text), size_is_known and is_text
+            if self._name and self._name.shows_in(text):
+                rows = self._name.hidden_in(rows)
+        self._buffer.add(rows, size if size_is_known else None)

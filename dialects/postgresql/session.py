@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
-from dialects.errors import NeedsPrivateCopy, SqlError
+from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.postgresql.catalog import read_catalog
 from dialects.postgresql.errors import NeedsSimpleProtocol
 from dialects.postgresql.guards import through_installer
 from dialects.postgresql.names import CopyName
+from dialects.postgresql.ownership import ADOPT
 from dialects.postgresql.plans import parse_plan
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
 from dialects.postgresql.wire import Reply, Wire
@@ -22,6 +23,8 @@ _GIVES_NO_VALUES = COMMAND_WORDS - READ_WORDS - {
     "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH", "EXECUTE", "CALL"
 }  # fmt: skip
 _FLOATS = frozenset({"float4", "float8", "float4[]", "float8[]"})
+# An earlier session may have made its login read-only.
+_ADOPT = f"BEGIN READ WRITE; {ADOPT}; COMMIT"
 _READ_TAGS = (b"SELECT", b"EXPLAIN")
 _READS_FUNCTION_RIGHTS = re.compile("proacl", re.I)
 # What these change shows neither in a transaction id nor in pg_settings.
@@ -45,6 +48,9 @@ class PostgreSQLSession(Session):
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
         self._name = CopyName(copy.name)
         self._wire = Wire(copy.address, copy.details["options"], self._name)
+        if copy.details.get("adopts") and (fault := self._wire.send(_ADOPT).error):
+            self._wire.close()
+            raise ConnectionLost(f"cannot take over the copy: {fault}")
         self._used = False
         self._changes = self._failed_reads = 0
         self._settings: Row | None = None

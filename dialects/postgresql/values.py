@@ -57,6 +57,5 @@ ADAPTERS = _adapters()
 TYPE_NAMES = {info.oid: info.name for info in _TYPES} | {
     info.array_oid: f"{info.name}[]" for info in _TYPES if info.array_oid
 }
-SIZED_TYPES = frozenset({*_TEXTS, "bytea"})
-"""Their cells have a `len`."""
+TEXT_TYPES = frozenset(_TEXTS)
 SMALL_TYPES = frozenset({*_BY_THE_DRIVER, *_PARSERS} - {"bytea", "json", "jsonb"})

@@ -51,7 +51,15 @@ class Reply:
 
 
 class Wire:
-    def __init__(self, address: Address, options: str, name: CopyName | None = None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        options: str,
+        name: CopyName | None = None,
+        patience_s: float | None = None,
+    ) -> None:
+        """A server that is silent for `patience_s` counts as lost, frozen or not."""
+        self._patience_s = patience_s
         self._name = name
         arguments: dict[str, Any] = {**connection_arguments(address), "options": options}
         try:
@@ -192,17 +200,21 @@ class Wire:
         except UnicodeError as error:
             raise SqlError("data", str(error)) from None
 
+    def _wait(self) -> None:
+        if not self._poller.poll(self._patience_s and self._patience_s * 1000):
+            raise ConnectionLost(f"PostgreSQL gave no answer in {self._patience_s:g} s")
+
     def _flush(self) -> None:
         while self._link.flush():
             self._poller.modify(self._socket, select.POLLIN | select.POLLOUT)
-            self._poller.poll()
+            self._wait()
             self._poller.modify(self._socket, select.POLLIN)
             self._link.consume_input()
 
     def _next(self) -> PGresult | None:
         link = self._link
         while link.is_busy():
-            self._poller.poll()
+            self._wait()
             link.consume_input()
         result = link.get_result()
         if link.status == ConnStatus.BAD:
@@ -248,7 +260,7 @@ class Wire:
             reply.error = SqlError("other", "COPY TO STDOUT is not supported; use SELECT")
             while (size := self._link.get_copy_data(1)[0]) >= 0:
                 if not size:
-                    self._poller.poll()
+                    self._wait()
                     self._link.consume_input()
         else:
             reply.error = SqlError("no_sql", "can't execute an empty query")
