@@ -46,6 +46,25 @@ class Change(NamedTuple):
     question: str
 
 
+class Cell(NamedTuple):
+    """A value that a loader is given for a column of some type, and what a query then finds."""
+
+    type: str
+    given: Any
+    stored: Any
+
+
+class Doubts(NamedTuple):
+    """What is known of an engine only from reading, for a run on the real one to settle."""
+
+    script: Change | None = None
+    """Written as the maker's own samples are. Once it is loaded, its question gives 1."""
+    cells: tuple[Cell, ...] = ()
+    logins: int = 0
+    """So many, one straight after another, may be more than the server keeps up with."""
+    cancel_is_polled: bool = False
+
+
 def cross_join(count: int) -> str:
     """A FROM list with 10 ** `count` rows, in which the tables are t0, t1 and so on."""
     return ", ".join(f"digit t{n}" for n in range(count))
@@ -92,6 +111,7 @@ class Probes:
     """Statements that fail, beyond the portable ones."""
     values: Mapping[str, Any] = field(default_factory=dict)
     """Expressions, and the cell that each must give: equal, and of the same type."""
+    doubts: Doubts = field(default_factory=Doubts)
 
 
 def probes_of(dialect: str) -> Probes:

@@ -1,11 +1,12 @@
-"""The administrator's work on users. Each call has a connection of its own."""
+"""The administrator's work on users, on connections that are kept between calls."""
 
 import secrets
 import time
-from contextlib import closing, suppress
+from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
-from dialects.errors import EngineUnavailable, NoRoom, SqlError
+from dialects.errors import ConnectionLost, EngineUnavailable, NoRoom, SqlError
 from dialects.host import Address, Server
 from dialects.oracle.link import Link
 from dialects.values import Row
@@ -24,17 +25,30 @@ class Admin:
 
     def __init__(self, server: Server) -> None:
         self.server = server
+        self._idle: deque[Link] = deque()
 
     def run(self, *statements: str, container: str | None = None) -> list[Row]:
         """The last statement's rows. Raises `EngineUnavailable` or `NoRoom`."""
-        entering = [f"ALTER SESSION SET CONTAINER = {container}"] if container else []
+        link = self._take()
         try:
-            with closing(Link(self.server.address)) as link:
-                return [link.rows(sql) for sql in (*entering, *statements)][-1]
-        except SqlError as error:
+            if container:
+                link.run(f"ALTER SESSION SET CONTAINER = {container}")
+            rows = [link.rows(sql) for sql in statements][-1]
+            if container:  # Closing a pluggable database ends the sessions that are in it.
+                link.run("ALTER SESSION SET CONTAINER = CDB$ROOT")
+        except BaseException as error:
+            link.close()
+            if not isinstance(error, SqlError):
+                raise
             if error.code in _FULL:
                 raise NoRoom from None
             raise EngineUnavailable(f"Oracle refused its administrator: {error}") from None
+        self._idle.append(link)
+        return rows
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
     def add_user(self, user: str, container: str | None = None) -> None:
         privileges = ", ".join(f"CREATE {each}" for each in _MAY_CREATE)
@@ -67,6 +81,17 @@ class Admin:
         self.end_connections(user)
         if self.run(f"SELECT 1 FROM all_users WHERE username = '{user}'"):
             self.run(f"DROP USER {user} CASCADE")
+
+    def _take(self) -> Link:
+        while True:
+            try:
+                link = self._idle.pop()
+            except IndexError:
+                return Link(self.server.address)
+            with suppress(ConnectionLost, SqlError):  # The server may have restarted since.
+                link.run("SELECT 1 FROM dual")
+                return link
+            link.close()
 
 
 def _new_password() -> str:

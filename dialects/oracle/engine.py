@@ -102,6 +102,9 @@ class OracleEngine(Engine):
             self._pluggables = Pluggables.if_allowed(self._admin, self._prefix)
         return was_down
 
+    def close(self) -> None:
+        self._admin.close()
+
     def _new_user(self) -> str:
         user = f"{self._prefix}_{secrets.token_hex(5).upper()}"
         self._admin.add_user(user)

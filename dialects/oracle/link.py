@@ -1,6 +1,7 @@
 """One python-oracledb connection, with streamed results and our errors."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -22,6 +23,9 @@ _WHOLE_VALUES = {
     oracledb.DB_TYPE_NCLOB: oracledb.DB_TYPE_LONG_NVARCHAR,
     oracledb.DB_TYPE_BLOB: oracledb.DB_TYPE_LONG_RAW,
 }
+# Out of processes or sessions. The listener learns late that connections have closed.
+_BUSY = re.compile(r"ORA-(00018|00020|12516|12519|12520)\b")
+_BUSY_S = 30
 _STORED = re.compile(
     r'(?:PROCEDURE|FUNCTION|PACKAGE|TRIGGER|TYPE|VIEW)(?:\s+BODY)?\s+"?([\w$#]+)', re.I
 )
@@ -58,24 +62,32 @@ _CONVERTERS = {"number": _number} | dict.fromkeys(
 )
 
 
+def _connect(**options: Any) -> Any:
+    deadline, pause = time.monotonic() + _BUSY_S, 0.05
+    while True:
+        try:
+            return oracledb.connect(**options)
+        except (*_FAILURES, TypeError) as error:
+            if not _BUSY.search(str(error)) or time.monotonic() > deadline:
+                raise ConnectionLost(str(translate(error))) from None
+        time.sleep(pause := min(2 * pause, 1))
+
+
 class Link:
     def __init__(self, address: Address) -> None:
         options: dict[str, Any] = dict(address.parameters)
         if address.user.lower() == "sys":
             options["mode"] = oracledb.AUTH_MODE_SYSDBA
-        try:
-            self._connection = oracledb.connect(
-                user=address.user,
-                password=address.password,
-                host=address.host,
-                port=address.port or 1521,
-                service_name=address.database or _ROOT_OF_FREE,
-                disable_oob=True,  # containers mishandle urgent TCP data
-                stmtcachesize=0,
-                **options,
-            )
-        except (*_FAILURES, TypeError) as error:
-            raise ConnectionLost(str(translate(error))) from None
+        self._connection = _connect(
+            user=address.user,
+            password=address.password,
+            host=address.host,
+            port=address.port or 1521,
+            service_name=address.database or _ROOT_OF_FREE,
+            disable_oob=True,  # containers mishandle urgent TCP data
+            stmtcachesize=0,
+            **options,
+        )
         self._connection.outputtypehandler = _fetch_whole
 
     @property
@@ -99,8 +111,10 @@ class Link:
                     return _read(implicit[-1], fetch)
             return Result(row_count=cursor.rowcount)
 
-    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+    def run_many(self, sql: str, rows: Sequence[Row], types: Sequence[str | None]) -> None:
+        """`types` are named as in `Column`; None leaves a parameter's to the driver."""
         with self._cursor() as cursor:
+            cursor.setinputsizes(*(t and getattr(oracledb, f"DB_TYPE_{t.upper()}") for t in types))
             cursor.executemany(sql, list(rows))
 
     def stream(self, sql: str) -> Iterator[Row]:

@@ -52,7 +52,7 @@ class Pluggables:
             self._admin.run(
                 f"CREATE PLUGGABLE DATABASE {name} ADMIN USER keeper"
                 f' IDENTIFIED BY "Sq1{secrets.token_hex(12)}"'
-                f" DEFAULT TABLESPACE sandbox DATAFILE SIZE 8M AUTOEXTEND ON {self._place}",
+                f" DEFAULT TABLESPACE users DATAFILE SIZE 8M AUTOEXTEND ON {self._place}",
                 *_opening(name),
             )
             self._admin.add_user(USER, name)

@@ -1,5 +1,6 @@
 """Copies by BACKUP and RESTORE, and resets by reverting to a database snapshot."""
 
+import logging
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -7,15 +8,21 @@ from dialects.errors import EngineUnavailable
 from dialects.sqlserver.admin import Admin
 from dialects.sqlserver.script import quote, text_literal
 
+_log = logging.getLogger(__name__)
+
 
 class Backups:
     def __init__(self, admin: Admin, folder: str) -> None:
         self._admin = admin
         self._folder = folder
+        self.reverts = True
 
     @classmethod
-    def if_allowed(cls, admin: Admin, trial: str) -> "Backups | None":
-        """Finds out by doing it all to an empty database: managed servers refuse in many ways."""
+    def after_trial(cls, admin: Admin, trial: str) -> "Backups":
+        """Tries it all on an empty database, since managed servers refuse in many ways.
+
+        Raises `EngineUnavailable` if there can be no backups. Snapshots are not needed.
+        """
         try:
             admin.run(f"CREATE DATABASE {trial}")
             place = "SERVERPROPERTY('InstanceDefaultDataPath')"
@@ -23,10 +30,12 @@ class Backups:
             backups = cls(admin, folder or "")
             backups.save(trial, trial)
             backups.delete(trial)
-            backups.mark(trial)
-            backups.revert(trial)
-        except EngineUnavailable:
-            return None
+            try:
+                backups.mark(trial)
+                backups.revert(trial)
+            except EngineUnavailable as cause:
+                _log.warning("Each copy that was written to is restored afresh. %s", cause)
+                backups.reverts = False
         finally:
             admin.drop(trial)
         return backups
@@ -63,6 +72,9 @@ class Backups:
 
     def mark(self, database: str) -> None:
         """Call it once its user exists, since reverting brings back the snapshot's users."""
+        # Reverting drops full-text catalogs. Without a snapshot, a used copy is replaced.
+        if self._admin.run("SELECT 1 FROM sys.fulltext_catalogs", database=database):
+            return
         names = self._admin.run(
             "SELECT name FROM sys.database_files WHERE type = 0", database=database
         )
@@ -76,6 +88,7 @@ class Backups:
         )
 
     def revert(self, database: str) -> None:
+        """Raises `EngineUnavailable` if it has no snapshot."""
         self._admin.run(
             f"ALTER DATABASE {database} SET SINGLE_USER WITH ROLLBACK IMMEDIATE",
             f"RESTORE DATABASE {database} FROM DATABASE_SNAPSHOT = '{database}_snapshot'",

@@ -1,5 +1,6 @@
 """SQL Server's templates and copies. Each copy is a database with a login of its own."""
 
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +18,8 @@ from dialects.sqlserver.backups import Backups
 from dialects.sqlserver.loader import SqlServerLoader
 from dialects.sqlserver.server import RECIPE
 
+_log = logging.getLogger(__name__)
+
 
 class SqlServerEngine(Engine):
     recycles = True
@@ -30,8 +33,15 @@ class SqlServerEngine(Engine):
         for view in ("databases", "server_principals"):
             for (name,) in admin.run(f"SELECT name FROM sys.{view} WHERE {ours}"):
                 admin.drop(name.removesuffix("_snapshot"))
-        self._backups = Backups.if_allowed(admin, self._new_name())
-        self.method = "backup and database snapshot" if self._backups else "replayed script"
+        self._backups: Backups | None = None
+        self._why_no_restore = "a backup can be restored only in the docker runtime"
+        try:
+            self._backups = Backups.after_trial(admin, self._new_name())
+            self.method = "backup and database snapshot" if self._backups.reverts else "backup"
+        except EngineUnavailable as cause:
+            _log.warning("Each copy replays its script, since backups fail. %s", cause)
+            self._why_no_restore = f"this server takes no backups. {cause}"
+            self.method = "replayed script"
         for marker in host.folder.glob(f"{PASSING}*.snapshot"):
             self.remove(Template("sqlserver", "", "", marker.stem))
 
@@ -45,8 +55,7 @@ class SqlServerEngine(Engine):
         name = self._new_name()
         try:
             self._admin.run(f"CREATE DATABASE {name}")
-            can_restore = self._backups and self._admin.server.tools
-            restore = partial(self._restore_source, name) if can_restore else None
+            restore = partial(self._restore_source, name)
             with closing(SqlServerLoader(self._admin.add_login(name), restore)) as loader:
                 if self._backups:
                     yield loader
@@ -80,13 +89,14 @@ class SqlServerEngine(Engine):
                 self._backups.restore(self._backup_of(template), name)
             else:
                 self._admin.run(f"CREATE DATABASE {name}")
+            self._admin.plan_for_one_processor(name)
             address = self._admin.add_login(name, superuser=access is Access.SUPERUSER)
-            if self._backups:
-                with suppress(EngineUnavailable):  # Some databases cannot have one.
-                    self._backups.mark(name)
-            else:
+            if not self._backups:
                 with closing(SqlServerLoader(address)) as loader:
                     self._journals.replay(template, loader)
+            elif self._backups.reverts:
+                with suppress(EngineUnavailable):  # Some databases cannot have one.
+                    self._backups.mark(name)
         except BaseException:
             with suppress(ConnectionLost, EngineUnavailable):
                 self._admin.drop(name)
@@ -116,7 +126,8 @@ class SqlServerEngine(Engine):
 
     def _restore_source(self, name: str, file: str, path: Path) -> Address:
         backups, tools = self._backups, self._admin.server.tools
-        assert backups is not None and tools is not None
+        if backups is None or tools is None:
+            raise LoadError(file, None, self._why_no_restore)
         self._admin.drop(name)
         try:
             with path.open("rb") as source:

@@ -1,28 +1,16 @@
 """Loads scripts written for sqlcmd, and backups."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from dialects.errors import LoadError
 from dialects.host import Address
 from dialects.replay import RecordingLoader, Rows
 from dialects.results import Result
 from dialects.scanning import Statement
 from dialects.sqlserver.link import Link
-from dialects.sqlserver.script import batches, code_of
+from dialects.sqlserver.portable import portable
+from dialects.sqlserver.script import batches
 from dialects.sqlserver.values import literal
-
-_USE = re.compile(r"(?im)\A[ \t]*USE[ \t]+(\[[^\]]+\]|\w+)[ \t]*;?")
-# About the server that the script came from, not about the database.
-_NOT_FOR_A_TEMPLATE = re.compile(
-    r"\b((CREATE|DROP|ALTER)\s+(DATABASE|LOGIN|USER|ROLE)|sp_fulltext_database|sp_addrolemember)\b",
-    re.I,
-)
-_BUILDS = re.compile(r"\b(CREATE\s+(TABLE|VIEW|PROC|FUNCTION|TRIGGER)|INSERT\b)", re.I)
-_DATABASE_LINE = re.compile(
-    r"(?im)^[ \t]*(USE|(CREATE|DROP)\s+DATABASE)[ \t]+(\[[^\]]+\]|\w+)[ \t]*;?"
-)
 
 
 class SqlServerLoader(RecordingLoader):
@@ -34,15 +22,11 @@ class SqlServerLoader(RecordingLoader):
 
     def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]:
         for line, sql in batches(lines):
-            code = code_of(sql)
-            if _NOT_FOR_A_TEMPLATE.search(code):
-                sql = _DATABASE_LINE.sub("", sql) if _BUILDS.search(code) else ""
-            if (sql := _USE.sub("", sql)).strip():
-                yield Statement(line, sql)
+            if (kept := portable(sql)).strip():
+                yield Statement(line, kept)
 
     def restore(self, file: str, path: Path) -> None:
-        if self._restore is None:
-            raise LoadError(file, None, "a backup can be restored only in the docker runtime")
+        assert self._restore is not None, "a replay restores nothing"
         self._link.close()
         self._link = Link(self._restore(file, path))
 

@@ -3,7 +3,7 @@
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
-from dialects.probes import Capability, Change, Probes
+from dialects.probes import Capability, Change, Doubts, Probes
 
 _COUNT = "SELECT COUNT(*) FROM digit"
 
@@ -26,11 +26,31 @@ PROBES = Probes(
     ),
     trespasses=lambda other: [
         f"SELECT * FROM {other.address and other.address.database}.dbo.digit",
+        f"USE {other.address and other.address.database}",
         f"DROP DATABASE {other.address and other.address.database}",
     ],
     stubborn=(("WHILE 1 = 1 BEGIN TRY DECLARE @n INT = 1 END TRY BEGIN CATCH PRINT 1 END CATCH",),),
-    errors={"SELECT 1 / 0": "data", "SELECT 1; SELECT 1 / 0": "data"},
+    errors={
+        "SELECT 1 / 0": "data",
+        "SELECT 1; SELECT 1 / 0": "data",
+        "USE nowhere": "undefined_object",
+    },
+    doubts=Doubts(
+        script=Change(
+            (
+                "SET NOCOUNT ON\nUSE master\nPRINT 'start'",
+                "CHECKPOINT",
+                "CREATE SCHEMA [sales] AUTHORIZATION [dbo];",
+                "CREATE TABLE sales.one (n INTEGER) INSERT sales.one VALUES (1)",
+            ),
+            "SELECT n FROM sales.one",
+        ),
+    ),
     values={
+        "CAST(-7 AS SQL_VARIANT)": -7,
+        "CAST(N'text' AS SQL_VARIANT)": "text",
+        "(SELECT CAST(value AS INT) FROM sys.database_scoped_configurations"
+        " WHERE name = 'MAXDOP')": 1,
         "CAST(9007199254740993 AS BIGINT)": 9007199254740993,
         "12.5000": Decimal("12.5000"),
         "0.1e0 + 0.2e0": 0.1 + 0.2,

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from dialects.base import Copy, Mode, Parameters
 from dialects.counting import CountingSession
-from dialects.errors import SqlError
+from dialects.errors import ConnectionLost, SqlError
 from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table, checksum_rows
 from dialects.scanning import first_word
 from dialects.sqlserver.catalog import read_catalog
@@ -23,6 +23,7 @@ _MORE_THAN_A_QUERY = re.compile(
     |MOVE|ADD|BACKUP|RESTORE|COMMIT|ROLLBACK|OPENROWSET|OPENQUERY|NEXT\s+VALUE)(?![A-Za-z_])""",
     re.I | re.X,
 )
+_LOCK_WAIT_MS = 2000
 
 
 class SqlServerSession(CountingSession[Link]):
@@ -51,18 +52,20 @@ class SqlServerSession(CountingSession[Link]):
         return result
 
     def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
-        """On a connection of its own, which is never left in planning mode."""
-        with closing(Link(self._address)) as link:
-            earlier, self._other = self._other, link
+        if not default_settings and self._changes and self.in_transaction():
+            # Another connection would wait for this transaction's locks on the schema.
             try:
-                link.run("SET SHOWPLAN_XML ON")
-                # Some servers accept the setting, and run what follows all the same.
-                proof = link.rows("SELECT 1")
-                if not (proof and "ShowPlanXML" in str(proof[0][0])):
-                    raise SqlError("other", "this server does not give estimated plans")
-                plan = parse_plan([str(row[0]) for row in link.rows(sql)])
+                plan = _estimate(self._link, sql)
             finally:
-                self._other = earlier
+                self._stop_planning()
+        else:
+            with closing(Link(self._address)) as link:
+                earlier, self._other = self._other, link
+                try:
+                    link.run(f"SET LOCK_TIMEOUT {_LOCK_WAIT_MS}")
+                    plan = _estimate(link, sql)
+                finally:
+                    self._other = earlier
         if analyze:
             self.run(sql, NOTHING, Mode.STATEMENT)
         return plan
@@ -81,6 +84,22 @@ class SqlServerSession(CountingSession[Link]):
 
     def checksum(self, table: Table) -> str:
         return checksum_rows(self._inspecting().stream(_select(table)))
+
+    def _stop_planning(self) -> None:
+        try:
+            self._link.run("SET SHOWPLAN_XML OFF")
+        except SqlError as error:
+            self._link.close()  # It would go on answering with plans, and running nothing.
+            raise ConnectionLost(error.message) from None
+
+
+def _estimate(link: Link, sql: str) -> Plan:
+    link.run("SET SHOWPLAN_XML ON")
+    # Some servers accept the setting, and run what follows all the same.
+    proof = link.rows("SELECT 1")
+    if not (proof and "ShowPlanXML" in str(proof[0][0])):
+        raise SqlError("other", "this server does not give estimated plans")
+    return parse_plan([str(row[0]) for row in link.rows(sql)])
 
 
 def _select(table: Table) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import sys
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import Any
@@ -39,8 +40,16 @@ def _datetimeoffset(raw: bytes | None) -> Any:
     return moment
 
 
-CONVERTERS = {-155: _datetimeoffset, -151: lambda raw: raw, -16: lambda raw: raw}
-"""By ODBC type. Spatial types, hierarchyid and sql_variant stay as their bytes."""
+def _integer(raw: bytes | None) -> int | None:
+    """Only tinyint, of one byte, has no sign."""
+    return None if raw is None else int.from_bytes(raw, sys.byteorder, signed=len(raw) > 1)
+
+
+# pyodbc reads a sql_variant as the C type of the value inside, and knows none of C's integers.
+_C_INTEGERS = (-15, -16, -25, -28)
+
+CONVERTERS = {-155: _datetimeoffset, -151: lambda raw: raw} | dict.fromkeys(_C_INTEGERS, _integer)
+"""By ODBC type. Spatial types and hierarchyid stay as their bytes."""
 
 
 def literal(cell: Any) -> str:

@@ -16,7 +16,7 @@ from sandbox.confine.walls import Walls
 
 # An order is one of the letters below and the number that the owner gave the child.
 ORDER = struct.Struct("!cQ")
-FORK, KILL, KILL_AND_REPORT = b"f", b"k", b"r"
+FORK, FORK_AND_CONFIRM, KILL, KILL_AND_REPORT = b"f", b"c", b"k", b"r"
 EXIT_STATUS = struct.Struct("!i")
 
 
@@ -47,7 +47,9 @@ def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) 
             if not order:
                 return
             action, number = ORDER.unpack(order)
-            if action == FORK:
+            if action == FORK_AND_CONFIRM:
+                control.sendall(action)
+            if action in (FORK, FORK_AND_CONFIRM):
                 pid = os.fork()
                 if pid == 0:
                     control.close()

@@ -16,9 +16,19 @@ from pathlib import Path
 from typing import Self
 
 from sandbox.confine.channel import Channel
-from sandbox.confine.forking import EXIT_STATUS, FORK, KILL, KILL_AND_REPORT, ORDER
+from sandbox.confine.forking import (
+    EXIT_STATUS,
+    FORK,
+    FORK_AND_CONFIRM,
+    KILL,
+    KILL_AND_REPORT,
+    ORDER,
+)
+from sandbox.confine.memory import KERNEL_LIMITS_MEMORY, watch_memory
 
 _START_TIMEOUT_S = 60
+# macOS can lose a socket whose sender closes it before it has been received.
+_AWAITS_RECEIPT = sys.platform == "darwin"
 _BOOTSTRAP = """
 import json, sys
 sys.path += json.loads(sys.argv[1])
@@ -91,9 +101,9 @@ class ForkServer:
         place = None if folder is None else str(folder.absolute())
         limits = marshal.dumps((memory_bytes, place, file_bytes), 2)
         with contextlib.suppress(EOFError):  # the server, or the spare, was killed from outside
-            return _await_start(self._take(limits, keep_spare=folder is None))
+            return _await_start(self._take(limits, keep_spare=folder is None), memory_bytes)
         try:
-            return _await_start(self._take(limits, keep_spare=False))
+            return _await_start(self._take(limits, keep_spare=False), memory_bytes)
         except EOFError:
             raise CannotStart("a confined process died as it started") from None
 
@@ -126,7 +136,7 @@ class ForkServer:
         self._server = self._spare = None
 
 
-def _await_start(child: Child) -> Child:
+def _await_start(child: Child, memory_bytes: int) -> Child:
     try:
         greeting = child.channel.receive(time.monotonic() + _START_TIMEOUT_S)
         if not greeting.isdigit():
@@ -135,6 +145,8 @@ def _await_start(child: Child) -> Child:
         child.close()
         raise
     child.pid = int(greeting)
+    if not KERNEL_LIMITS_MEMORY:
+        watch_memory(child.pid, memory_bytes, child.kill)
     return child
 
 
@@ -178,7 +190,10 @@ class _Server:
         with self._lock, theirs:
             number = next(self._numbers)
             try:
-                socket.send_fds(self._control, [ORDER.pack(FORK, number)], [theirs.fileno()])
+                order = ORDER.pack(FORK_AND_CONFIRM if _AWAITS_RECEIPT else FORK, number)
+                socket.send_fds(self._control, [order], [theirs.fileno()])
+                if _AWAITS_RECEIPT:
+                    self._control.recv(len(FORK_AND_CONFIRM))
                 self._living.add(number)
             except OSError:
                 self._broken = True  # the caller reads EOF from the channel

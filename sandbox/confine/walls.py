@@ -1,6 +1,5 @@
 """What a freshly forked child gives up before it runs anything."""
 
-import contextlib
 import ctypes
 import os
 import resource
@@ -59,9 +58,7 @@ class Walls:
             _limit(resource.RLIMIT_AS, self._inherited_bytes + memory_bytes)
             self._drop_privileges()
         else:
-            _limit(resource.RLIMIT_NPROC, 0)
-            with contextlib.suppress(ValueError, OSError):  # some macOS versions refuse it
-                _limit(resource.RLIMIT_AS, memory_bytes)
+            _limit(resource.RLIMIT_NPROC, 0)  # Its owner watches its memory.
         if self._syscalls is not None:
             self._syscalls.load()
 

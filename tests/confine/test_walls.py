@@ -1,5 +1,6 @@
 import pytest
 
+from sandbox.confine import forkserver
 from sandbox.confine.forkserver import ForkServer
 from sandbox.confine.support import why_unconfined
 
@@ -44,3 +45,18 @@ def test_a_child_reaches_only_its_own_folder(attempt, tmp_path):
     assert attempt("answer = open('f', 'w').write('ab')", folder=tmp_path / "own") == "2"
     for mode in "rw":
         assert attempt(f"open('../secret', '{mode}')", folder=tmp_path / "own") == "PermissionError"
+
+
+def test_the_way_of_starting_a_child_on_macos(attempt, monkeypatch, tmp_path):
+    monkeypatch.setattr(forkserver, "_AWAITS_RECEIPT", True)
+    assert [attempt(f"answer = {n}", folder=tmp_path) for n in range(3)] == ["0", "1", "2"]
+
+
+def test_memory_is_watched_where_the_kernel_does_not_limit_it(attempt, monkeypatch):
+    """Linux's own limit holds here too, so the watcher is given a quarter of it."""
+    watch = forkserver.watch_memory
+    monkeypatch.setattr(forkserver, "KERNEL_LIMITS_MEMORY", False)
+    monkeypatch.setattr(forkserver, "watch_memory", lambda pid, n, end: watch(pid, n // 4, end))
+    assert attempt("answer = len(b'x' * 2**20)") == str(2**20)
+    with pytest.raises(EOFError):
+        attempt("import time; held = b'x' * 2**26; time.sleep(120)")

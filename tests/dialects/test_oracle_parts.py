@@ -1,11 +1,17 @@
-"""What the stand-in cannot show. The administrator here is a fake, which only records."""
+"""What the stand-in cannot show. The administrator and the driver here are fakes."""
 
 import re
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
+import oracledb
 import pytest
 
 import dialects
-from dialects.errors import NoRoom
+from dialects.errors import ConnectionLost, NoRoom
+from dialects.host import Address
+from dialects.oracle.admin import Admin
+from dialects.oracle.loader import OracleLoader
 from dialects.oracle.plans import parse_plan
 from dialects.oracle.pluggables import Pluggables
 
@@ -55,3 +61,40 @@ def test_pluggable_databases_stay_within_the_cap(monkeypatch):
     assert len(loads) == 8  # each once, and `a` again after it had been dropped
     with pytest.raises(NoRoom):
         pluggables.clone("a", loads.append)
+
+
+ADDRESS = Address("system", "x", "127.0.0.1")
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    connection, cursor = MagicMock(), MagicMock(description=None, warning=None)
+    connection.cursor().__enter__.return_value = cursor
+    cursor.getimplicitresults.return_value = cursor.fetchmany.return_value = []
+    monkeypatch.setattr(oracledb, "connect", MagicMock(return_value=connection))
+    return SimpleNamespace(connect=oracledb.connect, connection=connection, cursor=cursor)
+
+
+def test_a_busy_listener_is_asked_again_and_the_administrator_stays_connected(driver):
+    busy = oracledb.OperationalError(
+        "DPY-6000: Listener refused connection. (Similar to ORA-12516)"
+    )
+    driver.connect.side_effect = [busy, driver.connection, oracledb.DatabaseError("ORA-01017")]
+    admin = Admin(SimpleNamespace(address=ADDRESS))
+    admin.run("one", container="P")
+    admin.run("two")
+    sent = [call.args[0].split()[-1] for call in driver.cursor.execute.call_args_list]
+    assert (driver.connect.call_count, sent) == (2, ["P", "one", "CDB$ROOT", "dual", "two"])
+    driver.cursor.execute.side_effect = OSError("the server restarted")
+    with pytest.raises(ConnectionLost, match="01017"):
+        admin.run("three")
+
+
+def test_iso_times_are_put_in_the_form_that_the_session_reads(driver):
+    types = (oracledb.DB_TYPE_DATE, oracledb.DB_TYPE_TIMESTAMP, oracledb.DB_TYPE_VARCHAR)
+    driver.cursor.description = [SimpleNamespace(name="c", type_code=each) for each in types]
+    times = ("2020-03-10T12:00:00.0", "2020-03-10T12:00:00.050", "2020-03-10T12:00:00")
+    OracleLoader(ADDRESS).insert("t", "abc", [times])
+    assert driver.cursor.executemany.call_args.args[1] == [
+        ("2020-03-10 12:00:00", "2020-03-10 12:00:00.050", times[2])
+    ]

@@ -8,6 +8,8 @@ from tests.support.mirror import oracle_stand_in, postgresql_with_orafce
 from tests.support.service import Service, Shop, scratch_home
 
 LACKING = {
+    "the-makers-own-scripts-load": "it has no tablespaces",
+    "a-burst-of-logins-is-accepted": "it has no limit on processes",
     "cancel": "a break does not interrupt a statement",
     "streaming": "it computes a whole result before it sends a row",
     "plans": "it has no EXPLAIN PLAN",

@@ -9,10 +9,11 @@ import pytest
 
 import dialects
 from dialects.base import Access, Copy, Mode, Template
-from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
+from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, SqlError
 from dialects.host import Address
 from dialects.results import EVERYTHING
 from dialects.scanning import lines_of
+from dialects.sqlserver.portable import portable
 from dialects.sqlserver.values import CONVERTERS
 from dialects.values import Spelled
 from sandbox.runtimes.docker.requirements import check_requirements
@@ -27,7 +28,7 @@ PLAN = """<ShowPlanXML xmlns="urn:x"><StmtSimple StatementType="SELECT" Statemen
 
 
 class FakeDriver:
-    """`answers` maps patterns to results in order: rows, a row count, or an error."""
+    """`answers` maps patterns to results in order: rows, a row count, an error, or a function for one."""
 
     def __init__(self):
         self.answers, self.sent, self.logins = {}, [], []
@@ -56,7 +57,8 @@ class FakeCursor:
     def nextset(self):
         if not self.results:
             return False
-        if isinstance(result := self.results.pop(0), Exception):
+        result = self.results.pop(0)
+        if isinstance(result := result() if callable(result) else result, Exception):
             raise result
         self.rows, self.rowcount = (
             (list(result), -1) if isinstance(result, list) else (None, result)
@@ -140,17 +142,21 @@ def test_only_plain_queries_spare_a_copy_its_reset(session, sql, only_read):
     assert bool(session.usage()) is only_read
 
 
-@pytest.mark.parametrize("may_back_up", [True, False])
-def test_a_copy_is_restored_or_else_replayed(driver, tmp_path, may_back_up):
+def start(driver, folder, answers):
     driver.answers = {
         "@@VERSION": [[("Microsoft SQL Server 2022\nmore",)]],
         "DefaultDataPath": [[("/data/",)]],
         "FILELISTONLY|database_files": [[("it's",)]],
         "database_principals": [[(1,)]],
-        **({} if may_back_up else {"^BACKUP": [driver.error(262)]}),
+        **answers,
     }
     server = SimpleNamespace(address=ADDRESS, tools=None)
-    engine = DIALECT.start(SimpleNamespace(server=lambda _: server, folder=tmp_path, prefix="p"))
+    return DIALECT.start(SimpleNamespace(server=lambda _: server, folder=folder, prefix="p"))
+
+
+@pytest.mark.parametrize("may_back_up", [True, False])
+def test_a_copy_is_restored_or_else_replayed(driver, tmp_path, may_back_up):
+    engine = start(driver, tmp_path, {} if may_back_up else {"^BACKUP": [driver.error(262)]})
     with engine.build(TEMPLATE) as loader:
         loader.run_script(
             "s.sql",
@@ -170,7 +176,7 @@ def test_a_copy_is_restored_or_else_replayed(driver, tmp_path, may_back_up):
     )
     if may_back_up:
         assert re.search(
-            "MOVE N'it''s' TO N'/data/.*CREATE USER.*AS SNAPSHOT OF.*FROM DATABASE_SNAPSHOT",
+            "MOVE N'it''s' TO N'/data/.*MAXDOP = 1.*CREATE USER.*AS SNAPSHOT OF.*FROM DATABASE_SNAPSHOT",
             sent,
             re.S,
         )
@@ -195,3 +201,90 @@ def test_the_image_says_what_it_needs(processor, gigabytes, cause):
         check_requirements(
             DIALECT, EngineSettings(), {"Architecture": processor, "MemTotal": gigabytes * 2**30}
         )
+
+
+@pytest.mark.parametrize(("number", "kind"), [(911, "undefined_object"), (916, "permission")])
+def test_a_refused_database_is_no_lost_connection(driver, session, number, kind):
+    driver.answers = {"USE": [driver.error(number, "08004")]}
+    with pytest.raises(SqlError) as refusal:
+        session.run("USE shop", EVERYTHING, Mode.STATEMENT)
+    assert refusal.value.kind == kind
+
+
+def test_an_open_transaction_is_planned_on_its_own_connection(driver, session):
+    driver.answers = {
+        "@@TRANCOUNT": [[(1,)]],
+        "SELECT (1|e)": [[(PLAN,)]],
+        "bad": [driver.error(102)],
+    }
+    session.run("BEGIN TRAN; ALTER TABLE t ADD e INT", EVERYTHING, Mode.STATEMENT)
+    assert session.plan("SELECT e FROM t").cost == 0.2
+    with pytest.raises(SqlError):
+        session.plan("bad")
+    assert (len(driver.logins), driver.sent.count("SET SHOWPLAN_XML OFF")) == (1, 2)
+    driver.answers["XML OFF"] = [driver.error(0, "HY008")]
+    with pytest.raises(ConnectionLost):
+        session.plan("SELECT e FROM t")
+
+
+def test_a_passing_lock_or_a_refused_snapshot_does_not_cost_the_backups(driver, tmp_path):
+    results = [-1, driver.error(1807)]
+    engine = start(driver, tmp_path, {r"^CREATE DATABASE \w+$": [results.pop]})
+    assert (engine.method, results) == ("backup and database snapshot", [])
+    assert start(driver, tmp_path, {"AS SNAPSHOT": [driver.error(1844)]}).method == "backup"
+
+
+def test_a_refused_backup_names_its_cause(driver, tmp_path):
+    engine = start(driver, tmp_path, {"^BACKUP": [driver.error(262)]})
+    with pytest.raises(LoadError, match=r"It \(1\) failed"), engine.build(TEMPLATE) as loader:
+        loader.restore("shop.bak", tmp_path / "shop.bak")
+
+
+def test_a_copy_with_full_text_catalogs_is_replaced_and_not_reverted(driver, tmp_path):
+    engine = start(driver, tmp_path, {})
+    driver.answers |= {"fulltext_catalogs": [[(1,)]], "FROM DATABASE_SNAPSHOT": [driver.error(911)]}
+    driver.sent.clear()
+    assert engine.recycle(engine.clone(TEMPLATE, Access.PRIVATE), None) is None
+    assert "AS SNAPSHOT" not in "".join(driver.sent)
+
+
+def test_a_kill_finds_work_under_another_login(driver, tmp_path):
+    sessions = [[], [(57,)]]
+    engine = start(driver, tmp_path, {})
+    driver.answers["original_login_name"] = [sessions.pop]
+    engine.kill(Copy(TEMPLATE, "c", Access.PRIVATE, ADDRESS))
+    assert "KILL 57" in driver.sent
+
+
+@pytest.mark.parametrize(
+    ("batch", "left"),
+    [
+        ("set nocount on\n\nUSE master\nSELECT 1", "set nocount on\n\nPRINT '';\nSELECT 1"),
+        ("CHECKPOINT", ""),
+        ('use [a]]b]; USE"c" -- done', ""),
+        ("USE x; CREATE VIEW v AS SELECT 1 n", " CREATE VIEW v AS SELECT 1 n"),
+        ("IF 1 = 1 CHECKPOINT 5 ELSE USE[x]", "IF 1 = 1 PRINT ''; ELSE PRINT '';"),
+        ("if db_name() <> 'pubs' raiserror('no', 22, 127) with log", ""),
+        ("CREATE SCHEMA [Sales] AUTHORIZATION [dbo];", "CREATE SCHEMA [Sales];"),
+        (
+            "EXEC sys.sp_executesql N'CREATE SCHEMA s AUTHORIZATION dbo'",
+            "EXEC sys.sp_executesql N'CREATE SCHEMA s'",
+        ),
+        (
+            "DROP DATABASE IF EXISTS x; CREATE DATABASE x\nCREATE TABLE t (n INT)",
+            " \nCREATE TABLE t (n INT)",
+        ),
+        ("INSERT t VALUES ('\nUSE master', 'CREATE SCHEMA s AUTHORIZATION dbo')", None),
+        ("SELECT @use a, checkpoint_id, [use] x, user_id FROM t OPTION (USE HINT ('a'))", None),
+        ("CREATE PROCEDURE p AS CHECKPOINT; DROP USER u", None),
+    ],
+)
+def test_a_script_loses_only_what_is_about_its_server(batch, left):
+    assert portable(batch) == (batch if left is None else left)
+
+
+def test_an_integer_in_a_variant_is_a_number():
+    found = [
+        CONVERTERS[t](struct.pack(form, n)) for t, form, n in ((-16, "i", -7), (-28, "B", 200))
+    ]
+    assert found == [-7, 200]

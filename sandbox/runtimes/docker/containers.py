@@ -1,6 +1,7 @@
 """What every container of ours has in common."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from docker import DockerClient
@@ -32,7 +33,7 @@ def create(
         labels=owner.labels(),
         mem_limit=f"{memory_mb}m",
         memswap_limit=f"{memory_mb}m",
-        nano_cpus=cpus * 10**9,
+        nano_cpus=cpus * 10**9 if _limits_cpu(client) else None,
         pids_limit=_MAX_PROCESSES,
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
@@ -43,6 +44,12 @@ def create(
         use_config_proxy=False,
         **options,
     )
+
+
+@lru_cache(maxsize=8)
+def _limits_cpu(client: DockerClient) -> bool:
+    """A rootless daemon usually cannot, and then refuses a container that asks for it."""
+    return bool(client.info().get("CpuCfsQuota"))
 
 
 def running(container: Container) -> bool:

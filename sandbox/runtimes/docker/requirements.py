@@ -25,6 +25,12 @@ def check_requirements(dialect: Dialect, own: EngineSettings, machine: Mapping[s
             f"It needs {image.min_memory_mb:,} MB of memory, and Docker's machine has"
             f" {memory_mb:,} MB; give Docker more, or {elsewhere}"
         )
+    limits = {"MemoryLimit": "memory", "PidsLimit": "processes"}
+    if ignored := [what for key, what in limits.items() if machine.get(key) is False]:
+        raise EngineUnavailable(
+            f"This Docker daemon cannot limit a container's {' or '.join(ignored)}, so one task"
+            " could starve the machine. Rootless Docker needs cgroup v2 and systemd for that."
+        )
     if image.licence and not own.accept_eula:
         raise EngineUnavailable(
             f"Read its licence at {image.licence}, then set {variable}_ACCEPT_EULA=true."
