@@ -77,6 +77,8 @@ class Copy:
     path: Path | None = None
     """An embedded engine's file. Its session can reach nothing outside that file's folder."""
     details: Mapping[str, Any] = field(default_factory=dict)
+    image: bytes | None = field(default=None, repr=False)
+    """In place of `path`, the content of a small file. Its session can reach no folder at all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,6 +193,10 @@ class Loader(ABC):
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         """Stream rows in the fastest way. Names come quoted. Raises `SqlError`."""
 
+    @abstractmethod
+    def abandon(self) -> None:
+        """From another thread: make the running call fail soon."""
+
 
 class Engine(ABC):
     """A started engine, with no copy left from an earlier owner. Called from many threads."""
@@ -203,6 +209,8 @@ class Engine(ABC):
     """The copy's session must be closed for `snapshot`."""
     recycles = False
     """A used copy comes back from `recycle`, so none need be cloned ahead."""
+    readers_are_free = False
+    """Cloning a reader never blocks, and it needs no `drop`."""
 
     @abstractmethod
     def has(self, template: Template) -> bool: ...
@@ -210,6 +218,14 @@ class Engine(ABC):
     @abstractmethod
     def build(self, template: Template) -> AbstractContextManager[Loader]:
         """Publishes the template if the block ends well, and otherwise leaves no trace."""
+
+    def build_in_memory(self, template: Template) -> AbstractContextManager[Loader] | None:
+        """As `build`, for a small template that need not outlast the engine; None if it cannot."""
+        return None
+
+    def bytes_in_memory(self, template: Template) -> int:
+        """Not 0 only after `build_in_memory`. Removing such a template never blocks."""
+        return 0
 
     @abstractmethod
     def remove(self, template: Template) -> None:

@@ -23,6 +23,9 @@ from dialects.values import Row
 
 T = TypeVar("T")
 
+LARGEST_IMAGE = 2**20
+"""Of a database that is kept in memory."""
+
 _FICLONE = 0x40049409
 _BATCH_BYTES = 2**20
 _FIRST_BATCH = 8
@@ -46,6 +49,10 @@ class FileSession(Session):
     def seal(self) -> None:
         """Leave the whole database in its one file."""
 
+    def image(self) -> bytes | None:
+        """A database in memory as a file would hold it; None if it is past `LARGEST_IMAGE`."""
+        return None
+
 
 def load_statements(session: Session, file: str, statements: Iterable[Statement]) -> None:
     for line, sql in statements:
@@ -65,6 +72,7 @@ class FileLoader(Loader):
         self._host = host
         self._copy = copy
         self._session: FileSession | None = None
+        self._abandoned = False
 
     @abstractmethod
     def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]: ...
@@ -111,6 +119,11 @@ class FileLoader(Loader):
     def seal(self) -> None:
         self._connected().seal()
 
+    def abandon(self) -> None:
+        self._abandoned = True
+        if self._session is not None:
+            self._session.abandon()
+
     def close(self) -> None:
         if self._session is not None:
             self._session.close()
@@ -120,6 +133,8 @@ class FileLoader(Loader):
             session = self._host.connect(self._copy)
             assert isinstance(session, FileSession)
             self._session = session
+        if self._abandoned:
+            raise ConnectionLost("the build was stopped")
         return self._session
 
 
@@ -127,6 +142,7 @@ class FileEngine(Engine):
     """A reader is the template's own file, opened read-only, so it costs no copy."""
 
     method = "file copy"
+    readers_are_free = True
     file_name: ClassVar[str]
     loader: ClassVar[type[FileLoader]]
 
@@ -157,8 +173,9 @@ class FileEngine(Engine):
             finally:
                 loader.close()
             file.chmod(0o400)
-            with file.open("rb") as written:
-                os.fsync(written)
+            if not template.key.startswith(PASSING):
+                with file.open("rb") as written:
+                    os.fsync(written)
             self.remove(template)
             folder.rename(self._file_of(template).parent)
 
@@ -173,7 +190,7 @@ class FileEngine(Engine):
     def clone(self, template: Template, access: Access) -> Copy:
         source = self._file_of(template)
         if access is Access.READER:
-            return Copy(template, _new_name(), access, path=source, details=self._details)
+            return Copy(template, self._new_name(), access, path=source, details=self._details)
         with self._duplicate(source, template) as folder:
             file = folder / self.file_name
             return Copy(template, folder.name, access, path=file, details=self._details)
@@ -190,24 +207,32 @@ class FileEngine(Engine):
             return (self._copies / copy.name / self.file_name).stat().st_size
         return None
 
+    def _new_name(self) -> str:
+        return os.urandom(8).hex()
+
     def _file_of(self, template: Template) -> Path:
         return self._templates / template.key / self.file_name
 
     @contextmanager
     def _duplicate(self, source: Path, template: Template) -> Iterator[Path]:
         """A new folder that holds the file and its logs."""
+        with self._copying(template) as folder:
+            for ending in ("", *self.loader.side_files):
+                if not ending or source.with_name(source.name + ending).exists():
+                    copy_file(Path(f"{source}{ending}"), folder / f"{self.file_name}{ending}")
+            yield folder
+
+    @contextmanager
+    def _copying(self, template: Template) -> Iterator[Path]:
         try:
             with self._new_folder() as folder:
-                for ending in ("", *self.loader.side_files):
-                    if not ending or source.with_name(source.name + ending).exists():
-                        copy_file(Path(f"{source}{ending}"), folder / f"{self.file_name}{ending}")
                 yield folder
         except OSError as error:
             raise EngineUnavailable(f"Cannot copy {template.db_id}: {error}.") from None
 
     @contextmanager
     def _new_folder(self) -> Iterator[Path]:
-        folder = self._copies / _new_name()
+        folder = self._copies / self._new_name()
         folder.mkdir()
         try:
             yield folder
@@ -223,10 +248,6 @@ def copy_file(source: Path, target: Path) -> None:
             fcntl.ioctl(new, _FICLONE, old.fileno())
             return
     shutil.copyfile(source, target)
-
-
-def _new_name() -> str:
-    return os.urandom(8).hex()
 
 
 def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:

@@ -107,6 +107,8 @@ class Settings(BaseSettings):
     max_result_bytes: PositiveInt = 256 * MIB
     max_copy_growth_bytes: PositiveInt = 2048 * MIB
     max_task_s: PositiveFloat = 300
+    max_build_s: PositiveFloat = 4 * 3600
+    max_copy_s: PositiveFloat = 600
     max_test_bytes: PositiveInt = 512 * MIB
 
     def engine(self, dialect: str) -> EngineSettings:

@@ -54,6 +54,9 @@ class MySQLLoader(Loader):
             raise unfinished_transaction(file)
         link.run(_FRESH_SESSION)
 
+    def abandon(self) -> None:
+        self._link.abandon()
+
     def execute(self, sql: str) -> Result:
         return self._link.run(sql)
 

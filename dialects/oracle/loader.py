@@ -37,6 +37,9 @@ class OracleLoader(RecordingLoader):
         self._reads_iso_times = False
         self._column_types: dict[str, list[str]] = {}
 
+    def abandon(self) -> None:
+        self._link.cancel()
+
     def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]:
         def check(line: int, command: str) -> None:
             if _RUNS_MORE.match(command):

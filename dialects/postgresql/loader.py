@@ -97,6 +97,9 @@ class PostgreSQLLoader(Loader):
         copy = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
         self._wire.send(copy, copy_data=lines).checked()
 
+    def abandon(self) -> None:
+        self._wire.abandon()
+
     def close(self) -> None:
         self._wire.close()
 

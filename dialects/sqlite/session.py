@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from dialects.base import Access, Copy, Mode, Parameters
 from dialects.errors import NeedsPrivateCopy, SqlError, unfinished_transaction
-from dialects.files import FileSession, load_statements
+from dialects.files import LARGEST_IMAGE, FileSession, load_statements
 from dialects.results import (
     EVERYTHING,
     Catalog,
@@ -56,18 +56,23 @@ def _translating(
 
 class SQLiteSession(FileSession):
     def __init__(self, copy: Copy) -> None:
-        assert copy.path is not None
         self._reader = copy.access is Access.READER
         self._authorizer = Authorizer(reader=self._reader)
+        options = "?mode=ro&immutable=1" if self._reader else ""
         try:
             # A cached statement would skip the authorizer, and show in the table sqlite_stmt.
             self._connection = sqlite3.connect(
-                copy.path.as_uri() + ("?mode=ro&immutable=1" if self._reader else ""),
+                copy.path.as_uri() + options if copy.path else ":memory:",
                 uri=True,
                 cached_statements=0,
                 check_same_thread=False,
             )
             self._connection.execute("PRAGMA temp_store = MEMORY")
+            if copy.image:
+                self._connection.deserialize(copy.image)
+                self._connection.execute("PRAGMA query_only = ON")
+            elif copy.path is None:
+                self._connection.execute(f"PRAGMA max_page_count = {LARGEST_IMAGE // 4096}")
             if not self._reader:
                 self._connection.execute("PRAGMA synchronous = OFF")
             if copy.details.get("loading"):
@@ -217,6 +222,12 @@ class SQLiteSession(FileSession):
     def seal(self) -> None:
         self.end_transaction(commit=True)
         self._query("PRAGMA journal_mode = DELETE")
+
+    @_translating
+    def image(self) -> bytes | None:
+        self._connection.commit()
+        image = self._connection.serialize()
+        return image if len(image) <= LARGEST_IMAGE else None
 
 
 def _size_of(rows: Sequence[Row]) -> int:

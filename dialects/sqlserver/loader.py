@@ -20,6 +20,9 @@ class SqlServerLoader(RecordingLoader):
         self._link = Link(address)
         self._restore = restore
 
+    def abandon(self) -> None:
+        self._link.cancel()
+
     def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]:
         for line, sql in batches(lines):
             if (kept := portable(sql)).strip():

@@ -3,11 +3,12 @@
 import asyncio
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 from starlette.datastructures import UploadFile
+from starlette.types import Message
 
 from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, settings_of, while_connected
@@ -36,8 +37,8 @@ async def list_all(request: Request) -> Response:
 @router.get(_ONE, response_model=TemplateInfo)
 async def get(request: Request, dialect: DialectName, db_id: str) -> Response:
     """One template with its row counts. It is built first if need be."""
-    built = await grader_of(request).pool.template(dialect, db_id)
-    info = TemplateInfo.of(built.source, built.record)
+    pool = grader_of(request).pool
+    info = await pool.describe(await while_connected(request, pool.template(dialect, db_id)))
     info.db_id = db_id
     return reply(info)
 
@@ -61,21 +62,38 @@ async def upload(
     """
     scratch = settings_of(request).home / "scratch"
     scratch.mkdir(parents=True, exist_ok=True)
+    pool = grader_of(request).pool
     with tempfile.NamedTemporaryFile(dir=scratch) as file:
-        if request.headers.get("content-type", "").startswith("multipart/form-data"):
-            async with request.form(max_files=1) as form:
-                part = next((v for v in form.values() if isinstance(v, UploadFile)), None)
-                if part is None:
-                    raise InvalidUpload("The form holds no file.")
-                filename = filename or part.filename
-                while chunk := await part.read(2**20):
-                    file.write(chunk)
-        else:
-            async for chunk in request.stream():
+        filename = await _receive(request, file, filename)
+        uploading = pool.upload(dialect, db_id, filename, Path(file.name))
+        return reply(await pool.describe(await while_connected(request, uploading)))
+
+
+async def _receive(request: Request, file: IO[bytes], filename: str | None) -> str | None:
+    """Returns the file's name, which a form may give."""
+    limit_s = settings_of(request).max_task_s
+
+    async def receive_in_time() -> Message:
+        try:
+            async with asyncio.timeout(limit_s):
+                return await request.receive()
+        except TimeoutError:
+            raise InvalidUpload(f"No more of the upload has come for {limit_s:g} s.") from None
+
+    body = Request(request.scope, receive_in_time)
+    if body.headers.get("content-type", "").startswith("multipart/form-data"):
+        async with body.form(max_files=1) as form:
+            part = next((v for v in form.values() if isinstance(v, UploadFile)), None)
+            if part is None:
+                raise InvalidUpload("The form holds no file.")
+            filename = filename or part.filename
+            while chunk := await part.read(2**20):
                 file.write(chunk)
-        file.flush()
-        built = await grader_of(request).pool.upload(dialect, db_id, filename, Path(file.name))
-    return reply(TemplateInfo.of(built.source, built.record))
+    else:
+        async for chunk in body.stream():
+            file.write(chunk)
+    file.flush()
+    return filename
 
 
 @router.delete(_ONE, status_code=204)
@@ -96,11 +114,11 @@ async def schema(
     grader = grader_of(request)
     asked = SchemaRequest.parse({"dialect": dialect, "db_id": db_id, "sample_rows": sample_rows})
     found = await while_connected(request, grader.submit(read_schema, asked))
-    built = await grader.pool.template(dialect, db_id)
+    counts = (await grader.pool.describe(await grader.pool.template(dialect, db_id))).row_counts
     source = await asyncio.to_thread(grader.pool.sources.find, dialect, db_id)
     descriptions = await asyncio.to_thread(source.descriptions)
     for table in found.tables:
-        table.row_count = built.record.row_counts.get(table.name)
+        table.row_count = (counts or {}).get(table.name)
         for column in table.columns:
             column.description = descriptions.get(table.name.lower(), {}).get(column.name.lower())
     return reply(found)

@@ -45,7 +45,7 @@ def build(
     async def work() -> list[Exception]:
         pool = Pool(settings)
         try:
-            return await prepare(pool, _selected(settings, dialect, db_ids or []))
+            return await prepare(pool, _selected(settings, dialect, db_ids or []), for_tasks=False)
         finally:
             await pool.close()
 

@@ -79,8 +79,9 @@ class ClusterGrader(Grader):
         if on:
             return await super().run(function, request, bulk, on)
         check_limits(request, self.settings)
-        parcels = [await self._parcel(dialect, request.db_id) for dialect in request.dialects]
-        member = self._member_for(f"{request.dialect}/{request.db_id}")
+        named = () if request.db_sql else request.dialects
+        parcels = [await self._parcel(dialect, request.db_id) for dialect in named]
+        member = self._member_for(f"{request.dialect}/{request.db_id or hash(request.db_sql)}")
         call = member.actor.run.remote(function, request, parcels, bulk)
         member.tasks += 1
         try:

@@ -80,7 +80,10 @@ class Request(BaseModel):
 
     id: Annotated[TaskId, _also("id", "instance_id", "question_id")] = None
     dialect: DialectName = DEFAULT
-    db_id: Annotated[str, Field(max_length=200), _also("db_id", "selected_database", "db")]
+    db_id: Annotated[str, Field(max_length=200), _also("db_id", "selected_database", "db")] = ""
+    db_sql: Annotated[Sources, _also("db_sql", "sql_context")] = Field(
+        (), description="A script that builds the database, in place of `db_id`."
+    )
     preprocess_sql: Sql = Field((), description="Runs first, on every copy that the task uses.")
     clean_up_sql: Annotated[Sql, _also("clean_up_sql", "clean_up_sqls")] = Field(
         (), description="Runs last. Its failure is only the warning `cleanup_failed`."
@@ -97,6 +100,14 @@ class Request(BaseModel):
     def needs_quiet(self) -> bool:
         """It takes timings, which other work would disturb."""
         return False
+
+    @model_validator(mode="after")
+    def _has_one_database(self) -> Self:
+        if self.db_id and self.db_sql:
+            raise ValueError("db_sql: give it or db_id, not both")
+        if not self.db_sql and "db_id" not in self.model_fields_set:
+            raise ValueError("db_id: Field required, or db_sql in its place")
+        return self
 
     @classmethod
     def parse(cls, record: Any) -> Self:

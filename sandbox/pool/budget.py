@@ -27,14 +27,19 @@ class CopyBudget:
         if not self._kinds[built, access]:
             del self._kinds[built, access]
 
+    def templates(self) -> list[BuiltTemplate]:
+        """Those that have copies. The one that was used longest ago is first."""
+        return sorted({built for built, _ in self._kinds}, key=lambda built: built.last_used)
+
     def fits(self, built: BuiltTemplate, access: Access, more: int = 1) -> bool:
         """One copy always does, if no other takes any disk."""
         if self.copies + more > self._most_copies:
             return False
-        wanted = more * built.copy_bytes.get(access, 0)
+        if not (wanted := more * built.copy_bytes.get(access, 0)):
+            return True
         taken = sum(n * each.copy_bytes.get(kind, 0) for (each, kind), n in self._kinds.items())
         taken += sum(self.added.values())
-        return not wanted or taken + wanted <= self._most_bytes or (more == 1 and not taken)
+        return taken + wanted <= self._most_bytes or (more == 1 and not taken)
 
 
 def _default_bytes(host: RuntimeHost) -> float:

@@ -1,15 +1,20 @@
-"""From a source to a template. Everything here blocks."""
+"""From a source to a template. All here blocks, but for `Build.stop`."""
 
 import hashlib
-from contextlib import closing
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
-from dialects.base import Access, Engine, Mode, Session, Template
+from dialects.base import Access, Engine, Loader, Mode, Session, Template
 from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError
 from dialects.host import Host
 from dialects.results import EVERYTHING, Table
 from sandbox.sources import DatabaseSource
+from sandbox.sources.inline import InlineSource
 from sandbox.sources.progress import Report
+
+Source = DatabaseSource | InlineSource
 
 
 def template_of(source: DatabaseSource, home: Path) -> Template:
@@ -19,14 +24,60 @@ def template_of(source: DatabaseSource, home: Path) -> Template:
     return Template(source.dialect, name, digest, key)
 
 
-def build(
-    engine: Engine, template: Template, source: DatabaseSource, report: Report, scratch: Path
-) -> None:
-    try:
-        with engine.build(template) as loader:
-            source.load(loader, report, scratch)
-    except SqlError as error:
-        raise LoadError(source.path.name, None, error.message) from None
+class Build:
+    """The loading of one template, which another thread can stop."""
+
+    def __init__(
+        self, template: Template, source: Source, scratch: Path, report: Report | None = None
+    ) -> None:
+        self.template = template
+        self.source = source
+        self.loading_since: float | None = None
+        self._scratch = scratch
+        self._report = report
+        self._loader: Loader | None = None
+        self._stopped = False
+
+    def run(self, engine: Engine) -> None:
+        with self._loading(engine.build(self.template)) as loader:
+            self.source.load(loader, self._report_or_stop, self._scratch)
+
+    def run_in_memory(self, engine: Engine) -> bool:
+        """Whether that worked. If not, `run` builds it, or says what is wrong with it."""
+        if self.source.is_small and (building := engine.build_in_memory(self.template)):
+            with suppress(LoadError, ConnectionLost):
+                with self._loading(building) as loader:
+                    self.source.load_small(loader)
+                return True
+        return False
+
+    def stop(self) -> None:
+        self._stopped = True
+        if loader := self._loader:
+            loader.abandon()
+
+    @contextmanager
+    def _loading(self, building: AbstractContextManager[Loader]) -> Iterator[Loader]:
+        self._end_if_stopped()
+        try:
+            with building as loader:
+                self._loader, self.loading_since = loader, time.monotonic()
+                try:
+                    self._end_if_stopped()
+                    yield loader
+                finally:
+                    self._loader = self.loading_since = None
+        except SqlError as error:
+            raise LoadError(self.source.name, None, error.message) from None
+
+    def _report_or_stop(self, done: int, total: int) -> None:
+        self._end_if_stopped()
+        if self._report:
+            self._report(done, total)
+
+    def _end_if_stopped(self) -> None:
+        if self._stopped:
+            raise LoadError(self.source.name, None, "the build was stopped")
 
 
 def count_rows(engine: Engine, host: Host, template: Template) -> dict[str, int | None]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dialects.base import Access, Copy, Engine, Template
+from sandbox.pool.building import Source
 from sandbox.pool.growth import Overgrowth
-from sandbox.pool.records import BuildRecord
 from sandbox.runtimes.base import RuntimeHost
-from sandbox.sources import DatabaseSource
+from sandbox.sources.inline import InlineSource
 
 if TYPE_CHECKING:
     from sandbox.pool.engine_pool import EnginePool
@@ -21,9 +21,11 @@ class BuiltTemplate:
 
     engine_pool: "EnginePool"
     template: Template
-    source: DatabaseSource
-    record: BuildRecord
-    offers_reader: bool
+    source: Source
+    generation: int
+    """The engine's, when it was last seen to have the template."""
+    offers_reader: bool = False
+    bytes_in_memory: int = 0
     spares: list[Copy] = field(default_factory=list)
     coming: int = 0
     """Spares that are being cloned or recycled."""
@@ -37,6 +39,25 @@ class BuiltTemplate:
     retired: bool = False
     is_snapshot: bool = False
     last_used: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.generation != self.engine_pool.running.generation
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self.retired or self.is_stale)
+
+    @property
+    def is_transient(self) -> bool:
+        """It is kept only while it is among the most recently used."""
+        return bool(self.bytes_in_memory) or isinstance(self.source, InlineSource)
+
+    def leave(self) -> None:
+        """One of its `users` has ended."""
+        self.users -= 1
+        if self.retired:
+            self.engine_pool.running.announce()
 
 
 @dataclass(eq=False)
@@ -73,3 +94,8 @@ class Lease:
     """The jobs whose set-up has run on it."""
     shared_setup_s: float = 0
     """What that, and their gold, took."""
+
+    @property
+    def is_stale(self) -> bool:
+        """The engine has restarted since it was lent."""
+        return self.generation != self.built.engine_pool.running.generation

@@ -28,23 +28,31 @@ class BuildRecord:
 
 
 class Records:
+    """Those of one engine, whose folder nobody else writes to. Any thread may call it."""
+
     def __init__(self, engine_folder: Path) -> None:
         self._folder = engine_folder / _FOLDER
+        self._templates: dict[str, set[Template]] = {}
+        for record in filter(None, map(_read, self._folder.glob("*.json"))):
+            self._templates.setdefault(record.db_id, set()).add(record.template)
 
-    def get(self, key: str) -> BuildRecord | None:
-        return _read(self._folder / f"{key}.json")
+    def get(self, template: Template) -> BuildRecord | None:
+        is_known = template in self._templates.get(template.db_id, ())
+        return _read(self._folder / f"{template.key}.json") if is_known else None
 
-    def all(self) -> list[BuildRecord]:
-        return list(filter(None, map(_read, self._folder.glob("*.json"))))
+    def templates_of(self, db_id: str) -> list[Template]:
+        return list(self._templates.get(db_id, ()))
 
     def put(self, record: BuildRecord) -> None:
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
         draft = self._folder / f"{record.key}.new"
         draft.write_text(json.dumps(asdict(record)))
         draft.replace(draft.with_suffix(".json"))
+        self._templates.setdefault(record.db_id, set()).add(record.template)
 
-    def remove(self, key: str) -> None:
-        (self._folder / f"{key}.json").unlink(missing_ok=True)
+    def remove(self, template: Template) -> None:
+        self._templates.get(template.db_id, set()).discard(template)
+        (self._folder / f"{template.key}.json").unlink(missing_ok=True)
 
 
 def records_under(home: Path) -> Iterator[BuildRecord]:

@@ -9,7 +9,7 @@ from sandbox.grading.task import Task
 from sandbox.grading.verdict import Opinion
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
-from sandbox.runs.store.verdicts import PENDING, Graded
+from sandbox.runs.store.verdicts import Graded
 from sandbox.task_sets.subtasks import subtask_scores
 from sandbox.workers import Grader
 
@@ -82,7 +82,7 @@ def _jobs(store: Store, run: Run) -> Iterator[list[_Job]]:
         task = run.options.task(item.entry, item.pred_sql or ())
         return _Job(item, task, subtask_scores(task.pred_sql, task.dialect, item.entry.hints))
 
-    return ([job(item) for item in page] for page in store.verdicts.pages(run.id, PENDING))
+    return ([job(item) for item in page] for page in store.verdicts.pending(run.id))
 
 
 async def _grade(grader: Grader, job: _Job, options: RunOptions) -> Graded:

@@ -1,15 +1,19 @@
-"""Engines that have no server. Each session is a confined process, forked for it."""
+"""Engines that have no server. Each session runs in a confined process.
+
+A session on a file has a process forked for it. Sessions in memory pass theirs on to one another.
+"""
 
 import atexit
 import os
 import pickle
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
-from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session
+from dialects.base import PASSING, Access, Copy, Dialect, Mode, Parameters, Session
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from dialects.files import FileSession
 from dialects.host import Recipe, Server
@@ -20,8 +24,13 @@ from sandbox.confine.channel import MessageTooLarge
 from sandbox.confine.forkserver import CannotStart, Child, ForkServer
 from sandbox.runtimes.base import RuntimeHost
 from sandbox.runtimes.embedded_child import CANCEL_SIGNAL
-from sandbox.runtimes.embedded_wire import ERROR, RESULT, RESUME, ROWS, decode_reply
+from sandbox.runtimes.embedded_wire import ERROR, OPEN, RESULT, RESUME, ROWS, decode_reply
 from sandbox.settings import MIB, Settings
+
+_IDLE_CHILDREN = 8
+
+_idle_children: defaultdict[tuple[str, int], list[Child]] = defaultdict(list)
+"""By dialect and memory cap."""
 
 
 class EmbeddedHost(RuntimeHost):
@@ -41,18 +50,21 @@ class EmbeddedHost(RuntimeHost):
 
 def connect_confined(copy: Copy, settings: Settings) -> Session:
     """A session in a process that has a memory cap and can reach only the copy's folder."""
-    assert copy.path is not None
     name = copy.template.dialect
     memory_bytes = settings.engine(name).memory_mb * MIB
+    idle = None if copy.path else _idle_children[name, memory_bytes]
+    with suppress(IndexError, ConnectionLost):  # None is idle, or it was killed meanwhile.
+        if idle:
+            return ConfinedSession(idle.pop(), copy, memory_bytes, idle)
     try:
         child = _fork_server(name).spawn(
             memory_bytes=memory_bytes,
-            folder=copy.path.parent,
+            folder=copy.path.parent if copy.path else None,
             file_bytes=_largest_file(copy, settings.max_copy_growth_bytes),
         )
     except (CannotStart, OSError) as error:
         raise ConnectionLost(f"cannot open {copy.template.db_id}: {error}") from None
-    return ConfinedSession(child, copy, memory_bytes)
+    return ConfinedSession(child, copy, memory_bytes, idle)
 
 
 @cache
@@ -65,24 +77,30 @@ def _fork_server(dialect: str) -> ForkServer:
 
 
 def _largest_file(copy: Copy, allowance: int) -> int | None:
-    assert copy.path is not None
-    if copy.details.get("loading"):
-        return None
-    return 0 if copy.access is Access.READER else copy.path.stat().st_size + allowance
+    if copy.path is None or copy.access is Access.READER:
+        return 0
+    if copy.details.get("loading"):  # A request's own database may be as large as its writes.
+        return allowance if copy.template.key.startswith(PASSING) else None
+    return copy.path.stat().st_size + allowance
 
 
 class ConfinedSession(FileSession):
     """Each call is one round trip to the real session."""
 
-    def __init__(self, child: Child, copy: Copy, largest_message: int) -> None:
+    def __init__(
+        self, child: Child, copy: Copy, largest_message: int, idle: list[Child] | None
+    ) -> None:
+        """`idle` is where the process goes afterwards, if it may serve another session."""
         self._child = child
+        self._idle = idle
+        self._closed = False
         self._reader = copy.access is Access.READER
         self._largest_message = largest_message
         self._reusable = False
         self._lock = threading.Lock()
         self._running = self._cancelled = False
         try:
-            self._exchange(pickle.dumps(copy))
+            self._exchange(pickle.dumps((OPEN, (copy,), {})))
         except BaseException:
             child.close()
             raise
@@ -131,6 +149,9 @@ class ConfinedSession(FileSession):
     def seal(self) -> None:
         self._call("seal")
 
+    def image(self) -> bytes | None:
+        return cast(bytes | None, self._call("image"))
+
     def reusable(self) -> bool:
         return self._reusable
 
@@ -143,12 +164,22 @@ class ConfinedSession(FileSession):
 
     def abandon(self) -> None:
         with self._lock:
+            if self._closed:
+                return
             self._running = self._reusable = False
+            self._idle = None
         self._child.kill()
 
     def close(self) -> None:
-        self._reusable = False
-        self._child.close()
+        with self._lock:
+            was_closed, self._closed, self._reusable = self._closed, True, False
+            idle = self._idle
+        if was_closed:
+            return
+        if idle is not None and len(idle) < _IDLE_CHILDREN:
+            idle.append(self._child)
+        else:
+            self._child.close()
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -168,16 +199,20 @@ class ConfinedSession(FileSession):
     def _exchange(self, request: bytes) -> Any:
         channel = self._child.channel
         rows: list[Row] = []
-        self._reusable = False
+        self._reusable = answered = False
         try:
             channel.send(request)
             kind, content, reusable = decode_reply(channel.receive(None, self._largest_message))
             while kind == ROWS:
                 rows += content
                 kind, content, reusable = decode_reply(channel.receive(None, self._largest_message))
+            answered = not (kind == ERROR and _may_have_harmed(content))
         except (EOFError, MessageTooLarge):
             status = self._child.kill()
             raise ConnectionLost(f"the engine's process ended with status {status}") from None
+        finally:
+            if not answered:
+                self._idle = None
         self._reusable = reusable
         if kind == ERROR:
             raise content
@@ -186,3 +221,7 @@ class ConfinedSession(FileSession):
         columns, last_rows, truncated, row_count = content
         rows += last_rows
         return Result(columns and tuple(map(Column._make, columns)), rows, truncated, row_count)
+
+
+def _may_have_harmed(error: Exception) -> bool:
+    return isinstance(error, ConnectionLost) or getattr(error, "kind", None) == "limit"

@@ -14,6 +14,7 @@ from sandbox.confine.channel import Channel
 from sandbox.runtimes.embedded_wire import (
     ERROR,
     FAILURES,
+    OPEN,
     RESULT,
     RESUME,
     ROWS,
@@ -28,33 +29,33 @@ _CANCEL_EVERY_S = 0.02
 
 
 def serve(channel: Channel) -> None:
-    """Open the copy that the first message names, then answer calls until the owner goes."""
+    """Answer calls until the owner goes. The first one opens a copy."""
     signal.pthread_sigmask(signal.SIG_BLOCK, {CANCEL_SIGNAL})
-    copy = pickle.loads(channel.receive())
-    try:
-        session = dialects.get(copy.template.dialect).connect(copy)
-    except Exception as error:
-        channel.send(encode_reply(ERROR, _sendable(error)))
-        return
-    channel.send(encode_reply(VALUE, None, session.reusable()))
-    canceller = _Canceller(session)
+    canceller = _Canceller()
     while True:
         request = channel.receive()
         if request == RESUME:
             canceller.stand_down()
-        else:
-            _answer(channel, session, request)
-
-
-def _answer(channel: Channel, session: Session, request: bytes) -> None:
-    try:
-        method, arguments, keywords = pickle.loads(request)
-        if method == "run":
-            sql, fetch, mode, parameters = arguments
-            arguments = sql, Fetch(*fetch), Mode[mode], parameters
-        _send(channel, session, getattr(session, method)(*arguments, **keywords))
-    except Exception as error:
-        channel.send(encode_reply(ERROR, _sendable(error), session.reusable()))
+            continue
+        session = canceller.session
+        try:
+            method, arguments, keywords = pickle.loads(request)
+            if method == OPEN:
+                if session:
+                    session.close()
+                session = canceller.session = None
+                [copy] = arguments
+                session = canceller.session = dialects.get(copy.template.dialect).connect(copy)
+                _send(channel, session, None)
+                continue
+            assert session is not None
+            if method == "run":
+                sql, fetch, mode, parameters = arguments
+                arguments = sql, Fetch(*fetch), Mode[mode], parameters
+            _send(channel, session, getattr(session, method)(*arguments, **keywords))
+        except Exception as error:
+            reusable = session is not None and session.reusable()
+            channel.send(encode_reply(ERROR, _sendable(error), reusable))
 
 
 def _send(channel: Channel, session: Session, outcome: Any) -> None:
@@ -84,8 +85,8 @@ class _Canceller:
     """Interrupts from the owner's signal until it says to stop, so that a cancel can neither come
     too early for its own call nor hit the next."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self) -> None:
+        self.session: Session | None = None
         self._stop = threading.Semaphore(0)
         self._stopped = threading.Semaphore(0)
         threading.Thread(target=self._listen, daemon=True).start()
@@ -99,7 +100,8 @@ class _Canceller:
             signal.sigwait({CANCEL_SIGNAL})
             while True:
                 with suppress(Exception):  # the owner's next measure is to kill
-                    self._session.cancel()
+                    if self.session:
+                        self.session.cancel()
                 if self._stop.acquire(timeout=_CANCEL_EVERY_S):
                     break
             self._stopped.release()

@@ -19,6 +19,8 @@ from dialects.values import Interval, Json, Spelled
 
 # A request is a method's name, its arguments and its keywords; or this, which ends a cancel.
 RESUME = b""
+# The method that closes the session, if there is one, and opens another on a copy.
+OPEN = "open"
 # A reply is one of these, its content, and `Session.reusable`. ROWS may come before a RESULT.
 VALUE, ERROR, ROWS, RESULT = range(4)
 

@@ -34,7 +34,7 @@ class Sandboxes:
 
     async def open(self, request: SandboxRequest) -> Sandbox:
         check_limits(request, self._settings)
-        built = await self._grader.pool.template(request.dialect, request.db_id)
+        built = await self._grader.template_for(request, request.dialect)
         if request.privileged and (why := built.engine_pool.host.why_no_throwaway()):
             raise InvalidTask(why)
         if len(self._open) >= self._settings.max_sandboxes:

@@ -82,7 +82,7 @@ class Sandbox:
     def with_own_fields(self, body: dict[str, Any]) -> dict[str, Any]:
         own = self.request
         fixed = {"dialect": own.dialect, "db_id": own.db_id, "privileged": own.privileged}
-        return {"timeout_s": own.timeout_s, **body, **fixed}
+        return {"timeout_s": own.timeout_s, **body, **fixed, "db_sql": own.db_sql}
 
     async def set_up(self) -> None:
         if self.request.preprocess_sql or self.request.privileged:
@@ -150,8 +150,7 @@ class Sandbox:
             for snapshot, _ in self._checkpoints.values():
                 if snapshot:
                     engine_pool.forget(snapshot)
-            self._origin.users -= 1
-            engine_pool.announce()
+            self._origin.leave()
 
     async def _hold(self, built: BuiltTemplate, request: Request) -> None:
         self._worker = self._worker or self._keeper.take_worker()
@@ -205,7 +204,7 @@ class Sandbox:
         except WorkerDied:
             raise self._lost("its worker ended") from None
         if kind is Message.BLAMED or isinstance(outcome, ConnectionLost):
-            if await built.engine_pool.revive() or self._is_stale():
+            if await built.engine_pool.running.revive() or self._is_stale():
                 raise self._lost("its engine restarted")
             if kind is Message.FAILED:
                 raise SandboxFault(f"The sandbox cannot reach its copy: {outcome}")
@@ -216,7 +215,7 @@ class Sandbox:
 
     def _is_stale(self) -> bool:
         leases = self._worker.borrower.leases.values() if self._worker else ()
-        return any(lease.generation != lease.built.engine_pool.generation for lease in leases)
+        return any(lease.is_stale for lease in leases)
 
     def _lost(self, cause: str) -> NoSuchSandbox:
         self._keeper.end(self.id, f"was lost when {cause}")

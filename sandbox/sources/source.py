@@ -11,6 +11,7 @@ from pathlib import Path
 import dialects
 from dialects.base import Loader
 from dialects.errors import LoadError
+from dialects.files import LARGEST_IMAGE
 from sandbox.sources.descriptions import read_descriptions
 from sandbox.sources.formats import SQLITE, source_files, write_ahead_log
 from sandbox.sources.loading import load
@@ -36,6 +37,23 @@ class DatabaseSource:
     @property
     def shares_template(self) -> bool:
         return self.shared_name is not None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is one small file in the engine's own format, which needs no build."""
+        if self.uploaded or self.path.suffix not in dialects.get(self.dialect).native_suffixes:
+            return False
+        try:
+            size = self.path.stat().st_size
+        except OSError:
+            return False
+        # A log beside it may hold rows, or undo some.
+        logs = (f"{os.path.realpath(self.path)}-{log}" for log in ("wal", "journal"))
+        return size <= LARGEST_IMAGE and not any(map(os.path.exists, logs))
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -79,6 +97,12 @@ class DatabaseSource:
         if self.stamp() != before:
             raise LoadError(self.path.name, None, "it changed while it was loading; try again")
 
+    def load_small(self, loader: Loader) -> None:
+        before = _stamp(self.path)
+        loader.restore(self.name, self.path)
+        if _stamp(self.path) != before:
+            raise LoadError(self.name, None, "it changed while it was loading")
+
 
 def _stamp(file: Path) -> Hashable:
     try:
@@ -89,6 +113,9 @@ def _stamp(file: Path) -> Hashable:
 
 
 def _remembered_digest(file: Path, cache_folder: Path) -> str:
+    with suppress(OSError):
+        if file.stat().st_size <= LARGEST_IMAGE:  # Reading it costs less than a note.
+            return hashlib.sha256(file.read_bytes()).hexdigest()
     stamp = ascii(_stamp(file))
     note = cache_folder / hashlib.sha256(os.fsencode(file)).hexdigest()
     with suppress(OSError, ValueError):

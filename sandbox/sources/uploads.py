@@ -65,6 +65,8 @@ class Uploads:
         path = self._new_folder() / db_id
         try:
             _store(file, _table_file_name(db_id, filename, file), path)
+            with path.open("rb") as content:
+                os.fsync(content)
             return _source(dialect, db_id, path)
         except BaseException:
             self._delete(path.parent)
@@ -73,8 +75,6 @@ class Uploads:
     def publish(self, source: DatabaseSource) -> DatabaseSource:
         path = self._folder / source.dialect / source.db_id
         path.parent.mkdir(exist_ok=True)
-        with source.path.open("rb") as content:
-            os.fsync(content)
         published = _source(source.dialect, source.db_id, source.path, moving_to=path)
         source.path.replace(path)
         self.discard(source)

@@ -103,6 +103,8 @@ def _entry(record: Record, position: int, format: Format, defaults: dict[str, An
     if slip := misspelling(Task, [*as_spelt_by(Task, record.fields), *own]):
         raise record.fault(slip)
     fields |= own
+    if stated.get("db_sql"):
+        fields["db_id"] = stated.get("db_id", "")
     if fields["db_id"] is None:
         raise BadFile(f"{record.lacks('db_id')}; --db-id names one database for all tasks")
     for label in ("db_id", "category"):

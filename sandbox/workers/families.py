@@ -18,7 +18,7 @@ def family_of(request: Request) -> Hashable | None:
         return None
     if not all(map(harmless, (*request.gold_sql, *request.pred_sql))):
         return None
-    shared = request.dialect, request.db_id, request.preprocess_sql
+    shared = request.dialect, request.db_id, request.db_sql, request.preprocess_sql
     return hash((*shared, request.timeout_s, request.profile))
 
 

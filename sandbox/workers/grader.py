@@ -10,17 +10,18 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any, Generic, Self, TypeVar
 
-from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
+from dialects.errors import ConnectionLost, EngineUnavailable, ErrorKind, LoadError
 from sandbox import __version__
 from sandbox.grading.attempt import Attempt
 from sandbox.grading.grade import grade
 from sandbox.grading.task import InvalidTask, Request, Task, TaskId
-from sandbox.grading.verdict import Provenance, Status, Verdict
-from sandbox.pool.errors import Overloaded
+from sandbox.grading.verdict import Error, Provenance, Status, Verdict
+from sandbox.pool.errors import BuildTooSlow, Overloaded
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.pool.pool import Pool
 from sandbox.settings import Settings
 from sandbox.sources import UnknownDatabase
+from sandbox.sources.inline import InlineSource
 from sandbox.workers.families import family_of
 from sandbox.workers.limits import check_limits
 from sandbox.workers.messages import Job, Message, SandboxFault
@@ -31,6 +32,8 @@ R = TypeVar("R", bound=Request)
 T = TypeVar("T")
 
 _TRIES = 4
+_SHORTEST_SCRIPT_S = 5
+"""The least time that `db_sql` gets, since all its statements share one limit."""
 _LANES_A_WORKER = 8
 _MOST_LANES_A_WORKER = 32
 _REFUSALS: tuple[tuple[type[Exception], Status, str], ...] = (
@@ -48,6 +51,18 @@ REFUSALS = tuple(kind for kind, _, _ in _REFUSALS)
 def refusal_verdict(error: Exception, task_id: TaskId, profile: str | None = None) -> Verdict:
     _, status, reason = next(each for each in _REFUSALS if isinstance(error, each[0]))
     return Verdict(id=task_id, status=status, profile=profile, reason=reason, message=str(error))
+
+
+def _failed_script_verdict(error: LoadError, task: Task) -> Verdict:
+    kind: ErrorKind = "timeout" if isinstance(error, BuildTooSlow) else "other"
+    first_line = str(error).partition("\n")[0].rstrip(".")
+    return Verdict(
+        id=task.id,
+        status="setup_error",
+        profile=task.profile,
+        message=f"The task's database cannot be built: {first_line:.300}.",
+        error=Error("preprocess", None, kind, None, str(error)),
+    )
 
 
 @dataclass
@@ -100,7 +115,13 @@ class Grader:
     ) -> Verdict:
         """`on` names the templates, where they are not those that `db_id` means now."""
         started = time.monotonic()
-        done = await self.run(by, task, bulk, on)
+        try:
+            done = await self.run(by, task, bulk, on)
+        except LoadError as error:
+            if not task.db_sql:
+                raise
+            self.counts[task.dialect, "setup_error"] += 1
+            return _failed_script_verdict(error, task)
         verdict = done.outcome
         verdict.provenance = done.provenance
         timings = {"wait": done.waited_s * 1000, **verdict.timings_ms}
@@ -167,7 +188,7 @@ class Grader:
         built_templates: list[BuiltTemplate] = []
         try:
             for given, dialect in zip_longest(on, request.dialects):
-                built_templates.append(given or await self.pool.template(dialect, request.db_id))
+                built_templates.append(given or await self.template_for(request, dialect))
                 built_templates[-1].users += 1
                 built_templates[-1].last_used = time.monotonic()
             if request.privileged and (
@@ -185,8 +206,13 @@ class Grader:
             return Done(outcome, Provenance(*made_by, __version__), max(began - queued, 0))
         finally:
             for built in built_templates:
-                built.users -= 1
-                built.engine_pool.announce()
+                built.leave()
+
+    async def template_for(self, request: Request, dialect: str) -> BuiltTemplate:
+        if not request.db_sql:
+            return await self.pool.template(dialect, request.db_id)
+        limit_s = min(max(request.timeout_s, _SHORTEST_SCRIPT_S), self.settings.max_task_s)
+        return await self.pool.inline_template(InlineSource(dialect, request.db_sql, limit_s))
 
     async def _see_through(
         self, job: Job, built_templates: tuple[BuiltTemplate, ...], bulk: bool
@@ -196,7 +222,7 @@ class Grader:
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet
             settle = partial(self.pool.settle, drop_idle=lacked_room) if alone else None
-            generations = [built.engine_pool.generation for built in built_templates]
+            generations = [built.engine_pool.running.generation for built in built_templates]
             try:
                 kind, outcome, began = await self.scheduler.run(
                     job, built_templates, alone=alone, bulk=bulk, first=settle
@@ -208,9 +234,12 @@ class Grader:
             if kind is Message.FAILED and not isinstance(outcome, ConnectionLost | WorkerDied):
                 raise outcome
             for built in built_templates:
-                await built.engine_pool.revive()
+                await built.engine_pool.running.revive()
+                await self.pool.repair(built)
             # Another job may have been the one to find it down.
-            was_down = generations != [built.engine_pool.generation for built in built_templates]
+            was_down = generations != [
+                built.engine_pool.running.generation for built in built_templates
+            ]
             if kind is Message.BLAMED:
                 # If the whole engine went down, something else may have killed it: look once more.
                 if blamed_before or not was_down:

@@ -1,6 +1,7 @@
 """A run's answers, each with its task and, once graded, its verdict."""
 
 import json
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -130,6 +131,21 @@ class Verdicts:
             yield page
             last = tuple_(page[-1].entry.position, page[-1].attempt)
             page = self._fetch(query.where(tuple_(*_PLACE) > last))
+
+    def pending(self, run_id: str) -> Iterator[list[Item]]:
+        """Pages of the answers that have no verdict, a database at a time."""
+        order = tasks.c.dialect, tasks.c.db_id, *_PLACE
+        query = _matching(run_id, PENDING, answers.c.position).order_by(*order)
+        with self._engine.connect() as connection:
+            positions = array("q", connection.scalars(query))
+        done = None
+        for start in range(0, len(positions), _PAGE):
+            # A task whose answers reach across two pages comes whole in the first.
+            ranks = {p: n for n, p in enumerate(positions[start : start + _PAGE]) if p != done}
+            done = positions[start : start + _PAGE][-1]
+            items = self._fetch(_items(run_id, EVERYTHING).where(answers.c.position.in_(ranks)))
+            if page := [item for item in items if item.verdict is None]:
+                yield sorted(page, key=lambda item: ranks[item.entry.position])
 
     def each(self, run_id: str, where: Filter = EVERYTHING) -> Iterator[Item]:
         for page in self.pages(run_id, where):
