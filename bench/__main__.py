@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import official, overhead, sizes
+from bench import official, overhead, sizes, training
 from bench.rig import Inputs
 
 WORKLOADS = {
@@ -24,6 +24,8 @@ WORKLOADS = {
     "comparison": sizes.comparison,
     "long-runs": sizes.long_runs,
     "many-tasks": sizes.many_tasks,
+    "training-step": training.step,
+    "episodes": training.episodes,
 }
 
 

@@ -1,3 +1,4 @@
+import doctest
 import re
 import subprocess
 import sys
@@ -7,12 +8,14 @@ import pytest
 
 from sandbox.cli.demo import DATABASES
 from sandbox.settings import EngineSettings, Settings
+from sqlsandbox_client import cli
+from tests.support.endpoint import say, scripted
 from tests.support.service import Service, environment, scratch_home
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RECIPES = re.findall(
-    r"## ([^\n]+)\n(?:(?!\n## ).)*?```(sh|python)\n(.*?)```",
+    r"## ([^\n]+)\n(?:(?!\n## ).)*?```(sh|python)\n(?!>>>)(.*?)```",
     (ROOT / "docs/clients.md").read_text(),
     re.S,
 )
@@ -65,3 +68,22 @@ def test_a_recipe_runs(demo, tmp_path, title, language, code):
     subprocess.run(
         ["sh", "-ec", code] if language == "sh" else python, cwd=tmp_path, env=variables, check=True
     )
+
+
+@pytest.mark.parametrize("page", ["clients.md", "training.md"])
+def test_a_session_gives_the_output_that_is_shown(demo, monkeypatch, page):
+    monkeypatch.setenv("SQLSANDBOX_URL", demo.url)
+    path = str(ROOT / "docs" / page)
+    failed, tried = doctest.testfile(path, module_relative=False, optionflags=doctest.ELLIPSIS)
+    assert tried and not failed
+
+
+def test_the_generation_example_gives_the_output_that_is_shown(demo, tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/generation.md").read_text()
+    (tmp_path / "tasks.json").write_text(re.search(r"```json\n(.*?)```", page, re.S)[1])
+    command, shown = re.search(r"```console\n\$ (.*?)\n(.*?)```", page, re.S).groups()
+    monkeypatch.chdir(tmp_path)
+    with scripted(lambda body: say("SELECT COUNT(id) FROM sale")) as url, pytest.raises(SystemExit):
+        monkeypatch.setattr(sys, "argv", [*command.split(), "--url", demo.url, "--base-url", url])
+        cli.main()
+    assert capsys.readouterr().out.startswith(shown)

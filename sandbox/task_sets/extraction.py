@@ -1,0 +1,1 @@
+../../clients/sqlsandbox_client/extraction.py
