@@ -52,7 +52,8 @@ def _questions(shared: Path, call: Caller) -> list[tuple[Json, list[str]]]:
     tasks, answers = {}, defaultdict(list)
     for item in data.mini_dev(shared, "sqlite", call):
         tasks[item["question_id"]] = {name: item[name] for name in ("db_id", "question", "SQL")}
-        answers[item["question_id"]].append(item["pred_sql"])
+        if "```" not in item["pred_sql"]:  # The plain loop could not read it.
+            answers[item["question_id"]].append(item["pred_sql"])
     return [(tasks[key], answers[key]) for key in islice(cycle(tasks), _QUESTIONS)]
 
 

@@ -51,7 +51,7 @@ _VERBS = """SELECT WITH INSERT UPDATE DELETE MERGE REPLACE CREATE ALTER DROP TRU
 # In other than upper case these words also start sentences, so more of the statement must show.
 _STATEMENT = re.compile(
     rf"""[(\s]{{0,40}}+(?:(?:{"|".join(_VERBS)})(?![\w:,.`-])|(?i:
-        select\b(?=[^.]{{0,{_GLANCE}}}?(?:\bfrom\b|[(*'"`\d@_,;]|\w\.\w)|\s+\w+\s*\Z)
+        select\b(?=[^.]{{0,{_GLANCE}}}?(?:\bfrom\b|[(*'"`\d@_,;]|\w\.[\w"`\[])|\s+\w+\s*\Z)
       | with\s+(?:recursive\s+)?[\w"`]+\s*(?:\(|as\s*(?:\(|(?:not\s+)?materialized))
       | (?:insert|replace|merge)\s+(?:into|ignore|or\s+\w+\s+into)\b | delete\s+(?:\w+\s+)?from\b
       | update\s+(?:\S{{1,80}}\s+){{1,4}}(?:set|join)\b
@@ -59,10 +59,13 @@ _STATEMENT = re.compile(
           |trigger|procedure|temp|temporary|materialized|sequence|type|schema|extension|domain)\b
       | (?:begin|commit|rollback|vacuum|analyze)(?:\s+\w+)?\s*; | set\s+[\w@.]+\s*=
       | explain\s+(?:select|analyze|query)\b | values\s*\( | pragma\s | call\s+[\w.]+\(
+      | if\s+(?:not\s+)?(?:exists|object_id)\s*\( | declare\s+@ | insert\s+\S+\s+values\b
+      | begin\s+(?:insert|update|delete|select|tran|transaction|try)\b | update\s*\(
       | comment\s+on\s+(?:table|column)\b | do\s+\$))""",
     re.X,
 )
 _LINE_OR_LABEL = re.compile(r"(?:^|(?<=\0))(?!-{3,}\s)|:[*_]{0,2}[ \t]|:(?=[A-Z])", re.M)
+_WHOLE_ENOUGH = re.compile(r"^select\s+\S|\b(?:from|set|into|table|on)\s+\S|;$", re.I)
 _MID_SENTENCE = re.compile(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER)\b")
 _LITERAL = r"""'(?:[^'\\]|\\'(?=\w)|\\)*+'|"[^"\n]*+"|`[^`\n]++`|\[[^\[\]\n]*+\]"""
 _SQL_TOKEN = re.compile(
@@ -72,6 +75,7 @@ _SQL_TOKEN = re.compile(
     re.S | re.X,
 )
 _NOT_WORDS = re.compile(rf"{_LITERAL}|--.*|/\*.*?\*/")
+_END_OF_WORDS = re.compile(r"[;\0]|(?<=\.)\s|(?<!\w)'|\$\w*\$")
 _ENGLISH = re.compile(
     r"(?<![\w.])(?:the|this|these|that|which|you|your|will|would|should|because|here) +"
     r"(?!(?:as|on|from|where|join|left|inner|group|order|is\s+(?:not\s+)?null)\b)[a-z]",
@@ -87,6 +91,7 @@ _CLAUSES = frozenset(
     ON USING AND OR NOT UNION INTERSECT EXCEPT MINUS ALL WINDOW QUALIFY RETURNING INTO AS CASE WHEN
     THEN ELSE END FOR ADD DISTINCT IN IS LIKE BETWEEN GO""".split()
 ).union(_VERBS)
+_OPENS_A_BODY = ("BEGIN", "DECLARE", "DELIMITER", "FUNCTION", "PROCEDURE", "PACKAGE")
 _WANTS_MORE = _CLAUSES.difference(("END", "GO", "COMMIT", "ROLLBACK")).union(",(=<>+-/|")
 
 
@@ -102,10 +107,15 @@ def extract_sql(reply: str) -> str:
 def read_reply(reply: str) -> tuple[str, bool]:
     """The SQL, and whether an `<answer>` or `<solution>` tag marks it as final."""
     text = _without_reasoning(reply)
-    for content, final, end in reversed(list(_tagged(text))):
+    tagged = list(_tagged(text))[::-1]
+    for content, final, end in tagged:
         if sql := _untagged(content):
             return (sql, True) if final else (_fenced(text[end:]) or sql, False)
-    return _untagged(text), False
+    if sql := _untagged(text):
+        return sql, False
+    # A tag is taken at its word for a statement that no rule knows, such as `FROM t`.
+    unknown = ((content.partition(_BREAK)[0].strip(), final) for content, final, _ in tagged)
+    return next((each for each in unknown if re.match(r"[A-Z]{4,}\s+\S", each[0])), ("", False))
 
 
 def _untagged(text: str) -> str:
@@ -248,7 +258,8 @@ def _bare(text: str) -> str:
 
 def _in_a_sentence(text: str) -> str:
     """Explanations quote parts of a query too, so one with a FROM counts more."""
-    found = [code[2].strip() for code in _INLINE_CODE.finditer(text) if _is_sql(code[2])]
+    quoted = (code[2].strip() for code in _INLINE_CODE.finditer(text))
+    found = [sql for sql in quoted if _is_sql(sql) and _WHOLE_ENOUGH.search(sql)]
     if not found:
         prose, at = text.partition("```")[0], 0
         while verb := _MID_SENTENCE.search(prose, at):
@@ -272,7 +283,7 @@ def _is_sql(code: str) -> bool:
 def _words(text: str, at: int) -> str:
     """The line's first statement or sentence, without its strings and comments."""
     line = _NOT_WORDS.sub("x", text[at : at + _GLANCE].partition("\n")[0].partition("--")[0])
-    return re.split(r"[;\0]|(?<=\.)\s", line, maxsplit=1)[0]
+    return _END_OF_WORDS.split(line, maxsplit=1)[0]
 
 
 def _starts_sql(text: str, at: int) -> bool:
@@ -299,7 +310,7 @@ def _end_of_sql(text: str, start: int) -> int:
                 break
             last = token[0].upper()
             depth += (last == "(") - (last == ")")
-            in_a_body = in_a_body or last in ("BEGIN", "DECLARE", "DELIMITER")
+            in_a_body = in_a_body or last in _OPENS_A_BODY
         end = token.end()
     return end
 

@@ -112,7 +112,8 @@ class Blocking(_Transport):
         return self._http
 
     def _connect(self) -> httpx.Client:
-        own = self._local and httpx.HTTPTransport(uds=str(self._local.socket), verify=False)
+        local = self._local
+        own = httpx.HTTPTransport(uds=str(local.socket), verify=False) if local else None
         return httpx.Client(**self._options, transport=own)
 
     def drive(self, flow: Flow[T]) -> T:
@@ -154,7 +155,8 @@ class Awaiting(_Transport):
         return self._http
 
     def _connect(self) -> httpx.AsyncClient:
-        own = self._local and httpx.AsyncHTTPTransport(uds=str(self._local.socket), verify=False)
+        local = self._local
+        own = httpx.AsyncHTTPTransport(uds=str(local.socket), verify=False) if local else None
         return httpx.AsyncClient(**self._options, transport=own)
 
     async def drive(self, flow: Flow[T]) -> T:

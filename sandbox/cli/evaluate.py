@@ -36,6 +36,9 @@ def evaluate(
         list[Path] | None,
         option("--pred", "The predictions, or `gold`. Repeat it for several answers a task."),
     ] = None,
+    extract: Annotated[
+        bool, option("--extract", "The answers are a model's raw replies; take their SQL.")
+    ] = False,
     data: Data = None,
     dialect: DialectFlag = None,
     profile: Annotated[Profile | None, option("--profile", "By default, the format's own.")] = None,
@@ -87,6 +90,7 @@ def evaluate(
     from sandbox.files.records import InputFile
     from sandbox.runs.store import Store
     from sandbox.task_sets import predictions
+    from sandbox.task_sets.extraction import extract_sql
 
     settings = load_settings(data=data, runtime=runtime, workers=workers, ray=ray)
     options = _options(
@@ -113,6 +117,8 @@ def evaluate(
             predictions.answer_from_files(task_set, list(map(InputFile.at, pred)), ignore_unknown)
         else:
             predictions.answer_from_tasks(task_set)
+        if extract and pred != [Path("gold")]:
+            task_set.rewrite_answers(extract_sql)
         gate = Gate.of(fail_under, baseline, store, task_set)
         stored = store.task_sets.save(task_set)
         if sample:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from sandbox.benchmarks import Format
@@ -139,6 +139,15 @@ class TaskSet:
         return bool(
             self._db.execute("INSERT OR IGNORE INTO answers VALUES (?,?,?,?)", row).rowcount
         )
+
+    def rewrite_answers(self, rewrite: Callable[[str], str]) -> None:
+        """Apply `rewrite` to each item of each answer, and drop the items that become empty."""
+
+        def rewritten(items: str) -> str:
+            return json.dumps(list(filter(None, map(rewrite, json.loads(items)))))
+
+        self._db.create_function("rewritten", 1, rewritten)
+        self._db.execute("UPDATE answers SET sql = rewritten(sql)")
 
     def attempts(self) -> int:
         query = "SELECT count(*) FROM (SELECT DISTINCT file, attempt FROM answers)"

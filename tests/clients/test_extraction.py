@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sqlsandbox_client import extract_sql
 from sqlsandbox_client.extraction import read_reply
+from tests.support.service import DATA, run_command
 
 FORMS = [
     "@@",
@@ -65,6 +66,10 @@ QUERIES = [
     "CREATE TRIGGER g AFTER INSERT ON t\nBEGIN\n  UPDATE u SET n = n + 1;\nEND;",
     "DO $x$\nBEGIN\n  PERFORM 1;\n\n  -- This is the end.\nEND $x$;\nVACUUM;",
     "CREATE TABLE t (\n  Price double precision,\n\n  note text\n);\ncreate index i on t (note);",
+    'select M."id"\nfrom "Rate" M',
+    "IF OBJECT_ID('p') IS NOT NULL\n  DROP PROCEDURE p;",
+    "CREATE FUNCTION f RETURN INT IS\n  a INT;\n  b INT;\nBEGIN\n  RETURN 1;\nEND;",
+    f"INSERT INTO t VALUES ('{'This is the text: ' * 30}')",
     "/* the best */ SELECT this.a FROM t this JOIN u that ON this.a = that.a",
 ]
 
@@ -92,6 +97,8 @@ def test_sql_comes_out_of_json(form):
         ("<think>SELECT 1", ""),
         ("<answer>I cannot tell.</answer>", ""),
         ("```python\nrun('SELECT 1 FROM t')\n```", ""),
+        ("It needs `WITH ORDINALITY`, which I lack.", ""),
+        ("<answer>FROM t</answer>", "FROM t"),
         ("```sql\nSELEC 1\n```", "SELEC 1"),
         ("The answer is SELECT a FROM t. It is short.", "SELECT a FROM t"),
         ("Use `SELECT a FROM t`, where `SELECT a` picks it.", "SELECT a FROM t"),
@@ -117,3 +124,16 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_what_comes_out_is_part_of_the_reply(reply):
     assert extract_sql(reply) in reply
+
+
+@pytest.mark.slow
+def test_eval_extracts_from_raw_replies(home):
+    replies = ["<think>SELECT 0</think>So:\n```sql\nSELECT 1\n```", "I cannot."]
+    tasks = [{"db_id": "shop", "gold_sql": "SELECT 1"}] * 2
+    (home / "tasks.json").write_text(json.dumps(tasks))
+    (home / "raw.json").write_text(json.dumps(replies))
+    files = home / "tasks.json", "--pred", home / "raw.json", "--out", home / "out.jsonl"
+    ended = run_command(home, "eval", *files, "--extract", data=DATA, workers=1)
+    assert ended.returncode == 0, ended.stderr
+    lines = (home / "out.jsonl").read_text().splitlines()
+    assert [json.loads(line)["score"] for line in lines] == [1, 0]
