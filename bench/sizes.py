@@ -29,7 +29,7 @@ from bench.rig import (
 )
 from dialects.mysql.link import Link
 from dialects.results import Column, Result
-from sandbox.grading.compare import strict
+from sandbox.grading.compare import results
 from sandbox.grading.task import Options
 from tests.support.service import COMMAND, DATA, environment, run_command, scratch_home
 
@@ -151,7 +151,7 @@ def _comparer(count: int) -> Callable[[], None]:
     left, right = (Result((Column("c", "t"),) * 3, rows) for rows in (gold, pred))
 
     def compare() -> None:
-        assert strict.compare(left, right, Options(), lambda: None).passed
+        assert results.compare(left, right, Options(), lambda: None).passed
 
     return compare
 

@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from dialects.errors import EngineUnavailable, LoadError, SqlError
+from dialects.functions import Functions
 from dialects.host import Address, Host, Recipe
 from dialects.results import Catalog, Fetch, Plan, Result, Table
-from dialects.scanning import Syntax, first_word
+from dialects.scanning import Syntax, first_word, has_sql
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ class Session(ABC):
 
     @abstractmethod
     def checksum(self, table: Table) -> str:
-        """A digest of what `read_table` would give, in any order and in bounded memory."""
+        """The count of rows, a colon, and a digest of what `read_table` would give in any order."""
 
     def reusable(self) -> bool:
         """Whether a reader may serve another task. If not, its copy is thrown away."""
@@ -289,6 +290,17 @@ class Dialect(ABC):
     runs_batches: ClassVar[bool] = False
     """Whether the benchmarks' driver takes several statements in one string."""
     has_plan_costs: ClassVar[bool] = True
+    functions: ClassVar[Functions] = Functions()
+    limit_clause: ClassVar[str] = "LIMIT {count} OFFSET {offset}"
+    other_cuts: ClassVar[tuple[str, ...]] = ()
+    """Ways to cut a result that do not follow its ORDER BY."""
+    reversed_sort: ClassVar[str] = "DESC"
+    """The exact opposite of the default order, for NULL too."""
+    exact_sort_key: ClassVar[str | None] = None
+    """Sorts a result's text column by its bytes, where a collation may take `a` for `A`."""
+    four_byte_floats: ClassVar[frozenset[str]] = frozenset()
+    """The names that results give to such types."""
+    has_time_types: ClassVar[bool] = True
     copies_a_worker: ClassVar[int] = 1
     """How many private copies of one database a worker may hold, idle ones included."""
     shortage_codes: ClassVar[frozenset[str]] = frozenset()
@@ -303,6 +315,10 @@ class Dialect(ABC):
     @abstractmethod
     def split(self, script: str) -> list[str]:
         """The statements of a script, leaving out those that hold only comments."""
+
+    def has_sql(self, items: Iterable[str]) -> bool:
+        """Whether there is anything but comments, semicolons and white space."""
+        return any(has_sql(item, self.syntax) for item in items)
 
     def looks_like_read(self, sql: str) -> bool:
         return first_word(sql, self.syntax) in self.read_words

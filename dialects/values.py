@@ -7,15 +7,18 @@ of cells, or one of the classes here. Text that is not UTF-8 is kept with `surro
 import base64
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 Row = tuple[Any, ...]
 
 _LARGEST_EXACT_INTEGER = 2**53
+_JSON_TEXT_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|([][{}])')
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,22 @@ class Spelled:
     """A value that Python has no exact type for, such as an infinite date or nanoseconds."""
 
     text: str
+
+
+def is_deeper_than(value: Any, depth: int) -> bool:
+    """Whether lists, maps or JSON are nested in more than so many levels."""
+    if isinstance(value, Json):
+        if value.text.count("[") + value.text.count("{") <= depth:
+            return False
+        marks = _JSON_TEXT_OR_BRACKET.findall(value.text)
+        return (
+            max(accumulate((mark in "[{") - (mark in "]}") for mark in marks if mark), default=0)
+            > depth
+        )
+    if not isinstance(value, list | tuple | dict):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(is_deeper_than(item, depth - 1) for item in items)
 
 
 def to_json(value: Any, float_names: Mapping[str, str]) -> Any:

@@ -98,6 +98,7 @@ class Settings(BaseSettings):
     max_held_sandboxes: PositiveInt = 16
     max_checkpoints: PositiveInt = 16
     cache_bytes: int = Field(64 * MIB, ge=0)
+    shortcuts: bool = True
 
     max_sql_bytes: PositiveInt = MIB
     max_body_bytes: PositiveInt = 16 * MIB

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.duckdb.functions import FUNCTIONS
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
@@ -25,6 +26,9 @@ class DuckDB(Dialect):
     title = "DuckDB"
     syntax = SYNTAX
     sqlglot_name = "duckdb"
+    functions = FUNCTIONS
+    reversed_sort = "DESC NULLS FIRST"
+    four_byte_floats = frozenset({"float", "float[]"})
     native_suffixes = (".duckdb", ".ddb")
     read_words = _READ_WORDS
     command_words = _READ_WORDS.union(_COMMANDS.split())

@@ -6,6 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.mysql.functions import FUNCTIONS
 from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
 from dialects.mysql.server import RECIPE
@@ -21,6 +22,9 @@ class MySQL(Dialect):
     title = "MySQL"
     syntax = SYNTAX
     sqlglot_name = "mysql"
+    functions = FUNCTIONS
+    exact_sort_key = "CAST({name} AS BINARY)"
+    four_byte_floats = frozenset({"float"})
     recipe = RECIPE
     read_words = READ_WORDS
     command_words = COMMAND_WORDS

@@ -7,6 +7,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.oracle.functions import FUNCTIONS
 from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE
 from dialects.results import Plan, Result, converted
@@ -21,6 +22,9 @@ class Oracle(Dialect):
     title = "Oracle"
     syntax = SYNTAX
     sqlglot_name = "oracle"
+    functions = FUNCTIONS
+    limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
+    four_byte_floats = frozenset({"binary_float"})
     shortage_codes = frozenset({"ORA-01652", "ORA-01653", "ORA-04031", "ORA-04036", "ORA-12954"})
     recipe = RECIPE
     plannable_words = Dialect.plannable_words | {"MERGE"}

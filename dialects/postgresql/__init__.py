@@ -6,6 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
@@ -21,6 +22,8 @@ class PostgreSQL(Dialect):
     title = "PostgreSQL"
     syntax = SYNTAX
     sqlglot_name = "postgres"
+    functions = FUNCTIONS
+    four_byte_floats = frozenset({"float4", "float4[]"})
     recipe = RECIPE
     native_suffixes = (".dump", ".pgdump", ".backup")
     storage = Storage(folds_names=True, unchecked_key=lambda sql: f"{sql} NOT VALID")

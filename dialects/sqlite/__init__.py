@@ -6,6 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.results import Result
+from dialects.sqlite.functions import FUNCTIONS
 from dialects.sqlite.script import SYNTAX, split
 from dialects.sqlite.values import affinity, require_utf8
 from dialects.values import Row
@@ -22,6 +23,9 @@ class SQLite(Dialect):
     title = "SQLite"
     syntax = SYNTAX
     sqlglot_name = "sqlite"
+    functions = FUNCTIONS
+    exact_sort_key = "{position} COLLATE BINARY"
+    has_time_types = False
     command_words = Dialect.read_words.union(_COMMANDS.split())
     copies_a_worker = 4
     shortage_codes = frozenset({"SQLITE_FULL", "SQLITE_CANTOPEN"})

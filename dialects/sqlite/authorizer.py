@@ -21,6 +21,7 @@ _PROCESS_PRAGMAS = frozenset(
 _SCHEMA_PRAGMAS = frozenset(
     {
         "foreign_key_list",
+        "function_list",
         "index_info",
         "index_list",
         "index_xinfo",

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.host import Host
+from dialects.sqlserver.functions import FUNCTIONS
 from dialects.sqlserver.script import SYNTAX, quote, split
 from dialects.sqlserver.server import RECIPE, odbc_driver
 
@@ -16,6 +17,10 @@ class SqlServer(Dialect):
     title = "SQL Server"
     syntax = SYNTAX
     sqlglot_name = "tsql"
+    functions = FUNCTIONS
+    limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
+    other_cuts = ("TOP",)
+    four_byte_floats = frozenset({"real"})
     shortage_codes = frozenset({"701", "802", "1101", "1105", "9002"})
     recipe = RECIPE
     native_suffixes = (".bak",)

@@ -11,7 +11,7 @@ import dialects
 from sandbox.api.access import COOKIE, cookie_for
 from sandbox.api.requests import settings_of
 from sandbox.api.stored import LARGEST_NUMBER, Offset, Stored
-from sandbox.grading.task import COMPARISON_PROFILES
+from sandbox.grading.registry import profile_names
 from sandbox.runs.diff import diff_runs
 from sandbox.runs.pages.rendering import render
 from sandbox.runs.pages.report import served_report
@@ -83,7 +83,9 @@ def compare(before: str, after: str, store: Stored) -> Response:
 
 @router.get("/playground")
 def playground() -> Response:
-    return _page("playground.html", dialects=dialects.NAMES, profiles=COMPARISON_PROFILES)
+    return _page(
+        "playground.html", dialects=dialects.NAMES, profiles=profile_names(with_tests=False)
+    )
 
 
 @router.get("/docs")

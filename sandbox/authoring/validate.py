@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Literal
 
+from dialects.analysis import Variation
 from dialects.base import Mode
 from dialects.errors import SqlError
-from dialects.results import Result
-from sandbox.grading.attempt import Attempt, ScriptFailed
-from sandbox.grading.compare.strict import Ordering, tie_edges
+from sandbox.copies.changes import read_contents
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import Outcome, ScriptFailed
+from sandbox.copies.task_copy import units_of
+from sandbox.grading.compare.changes import columns_by_table
 from sandbox.grading.grade import grade
-from sandbox.grading.outline import Outline
-from sandbox.grading.stage import Stage, on_a_stage
-from sandbox.grading.state import State, changed_tables
 from sandbox.grading.task import Task
-from sandbox.grading.ties import GoldQuery
-from sandbox.grading.verdict import Verdict
-from sandbox.grading.volatility import reads_clock_or_chance
+from sandbox.grading.ties import GoldOrder
+from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Verdict
 
 Code = Literal[
     "gold_fails",
@@ -46,118 +44,99 @@ class Validation:
     findings: list[Finding]
 
 
-def validate(task: Task, attempt: Attempt) -> Validation:
+def validate(task: Task, database: Database) -> Validation:
     if not task.test_cases:
         task = task.model_copy(update={"profile": "strict"})
     task = task.model_copy(update={"platinum_sql": (), "r_ves": False})
-    forgetful = attempt.settings.model_copy(update={"cache_bytes": 0})
-    checks = _Checks(task, replace(attempt, request=task, settings=forgetful))
     findings: dict[str, Finding] = {}
-    for finding in checks.findings():
+    for finding in _Checks(task, database).findings():
         findings.setdefault(finding.code, finding)
     return Validation(task.id, not findings, list(findings.values()))
 
 
 class _Checks:
-    def __init__(self, task: Task, attempt: Attempt) -> None:
+    def __init__(self, task: Task, database: Database) -> None:
         self._task = task
-        self._attempt = attempt
         self._mode = Mode.STATEMENT if task.profile == "strict" else Mode.ITEM
-        self._gold = attempt.units(task.gold_sql, self._mode)
+        self._database = database
+        self._own = database.with_setup(database.setup._replace(mode=self._mode))
 
     def findings(self) -> Iterator[Finding]:
-        task, attempt = self._task, self._attempt
-        for sql in task.gold_sql:
-            if words := reads_clock_or_chance(sql, attempt.dialect.syntax):
-                yield Finding("nondeterministic", f"The gold reads the clock or chance: {words}.")
+        task = self._task
         try:
-            result = on_a_stage(attempt, self._mode, self._gold, self._run_gold)
+            yield from self._clock_readings()
+            gold = self._own.run(task.gold_script(self._mode), anew=True).checked()
         except ScriptFailed as failure:
-            yield _finding_of(failure.verdict())
+            yield _finding_of(Verdict.of_error(failure.error))
             return
-        if result.columns is not None and not result.rows:
+        if gold.result.columns is not None and not gold.result.rows:
             yield Finding("empty_gold", "The gold returns no rows, as many wrong answers do.")
         yield from self._judged_answers()
-        yield from self._ambiguous_limits()
-        if task.clean_up_sql:
-            yield from self._leftovers()
+        with suppress(ScriptFailed):  # Then the gold is unreliable, which has been reported.
+            yield from self._ambiguous_limits()
+            if task.clean_up_sql:
+                yield from self._leftovers(gold)
 
-    def _run_gold(self, stage: Stage) -> Result:
-        if not self._attempt.has_sql(self._gold):
-            raise ScriptFailed.of("gold", None, SqlError("no_sql", "there is no SQL in it"))
-        return stage.run_script(self._gold, "gold", self._task.gold_timeout)
+    def _clock_readings(self) -> Iterator[Finding]:
+        for sql in self._database.statements(self._task.gold_sql):
+            causes = self._database.volatility.causes(sql)
+            for word in (word for word in causes if Variation.CLOCK in causes[word]):
+                yield Finding("nondeterministic", f"The gold reads the clock: {word}.")
 
     def _verdict_on(self, pred_sql: tuple[str, ...], **changes: object) -> Verdict:
-        self._attempt.lender.renew_time()
         task = self._task.model_copy(update={"pred_sql": pred_sql, **changes})
-        return grade(task, replace(self._attempt, request=task, warnings=[]))
+        with self._database.notes.apart() as warnings:
+            verdict = grade(task, self._database)
+        verdict.warnings = warnings
+        return verdict
 
     def _judged_answers(self) -> Iterator[Finding]:
         task = self._task
-        own = self._verdict_on(task.gold_sql, timeout_s=max(task.timeout_s, task.gold_timeout))
-        if (own.status == "failed" and not task.test_cases) or "unstable_columns" in own.warnings:
+        patient = {"timeout_s": max(task.timeout_s, task.gold_timeout)}
+        own = compared = self._verdict_on(task.gold_sql, **patient)
+        if task.test_cases:
+            compared = self._verdict_on(task.gold_sql, profile="strict", test_cases=(), **patient)
+        varies = compared.error and compared.error.message.endswith(DIFFERS_BETWEEN_RUNS)
+        if varies or compared.status == "failed" or "unstable_columns" in compared.warnings:
             yield Finding("nondeterministic", "The gold differs between two runs.")
         elif own.status != "passed":
             yield _finding_of(own)
-        elif (
-            task.test_cases
-            and self._verdict_on(task.gold_sql, profile="strict", test_cases=()).status == "failed"
-        ):
-            yield Finding("nondeterministic", "The gold differs between two runs.")
         if task.issue_sql and self._verdict_on(task.issue_sql).status == "passed":
             yield Finding("issue_passes", "The SQL that is to be repaired already passes.")
         if task.test_cases and self._verdict_on(("SELECT 1",)).status == "passed":
             yield Finding("weak_tests", "SELECT 1 passes the tests.")
 
     def _ambiguous_limits(self) -> Iterator[Finding]:
-        query = GoldQuery(self._task, self._attempt)
-        for outline in (query.outline, *query.outline.subqueries(self._attempt.dialect.syntax)):
-            if cause := self._ambiguity(query, outline):
-                place = "The gold's" if outline is query.outline else "A subquery's"
+        gold = self._database.run(self._task.gold_script()).checked()
+        order = GoldOrder(self._database, gold)
+        subqueries = [query for query, _, _ in order.query.subqueries_that_cut()]
+        for query in (order.query, *subqueries) if order.query.may_cut else ():
+            ran = gold if query is order.query else order.run_instead(query.sql)
+            sorting = query.sorting
+            window = ran and sorting and sorting.cuts and order.window_of(query, ran.result)
+            if window and sorting and window.cuts_a_tie():
+                place = "The gold's" if query is order.query else "A subquery's"
+                cause = "cuts through rows that tie" if sorting.keys else "has no order"
                 yield Finding("ambiguous_limit", f"{place} LIMIT {cause}.")
 
-    def _ambiguity(self, query: GoldQuery, outline: Outline) -> str | None:
-        """It takes rows that differ: a choice between equal rows does no harm."""
-        if not (cut := outline.cut()):
-            return None
-        uncut = Outline.of(cut.uncut_sql, self._attempt.dialect.syntax)
-        if (whole := query.run_instead(uncut.sql)) is None:
-            return "has no order" if outline is query.outline and not uncut.sort_keys else None
-        all_tied = Ordering(whole.rows, [()] * len(whole.rows))
-        if not (order := query.ordering(uncut, whole) if uncut.sort_keys else all_tied):
-            return None
-        edges = [cut.offset] if cut.kept is None else [cut.offset, cut.offset + cut.kept]
-        for start, end in pairwise(tie_edges(order)):
-            tied = order.rows[start:end]
-            if any(start < edge < end for edge in edges) and any(row != tied[0] for row in tied):
-                return (
-                    f"cuts through {len(tied):,} rows that tie"
-                    if uncut.sort_keys
-                    else "has no order"
-                )
-        return None
-
-    def _leftovers(self) -> Iterator[Finding]:
-        task, attempt = self._task, self._attempt
-
-        def live_and_clean_up(stage: Stage) -> State:
-            self._run_gold(stage)
-            for sql in attempt.units(task.clean_up_sql, self._mode):
+    def _leftovers(self, gold: Outcome) -> Iterator[Finding]:
+        task, database = self._task, self._own
+        with database.after(gold) as copy:
+            for sql in units_of(database.dialect, task.clean_up_sql, self._mode):
                 with suppress(SqlError):
-                    stage.connection.run(sql, attempt.no_rows, self._mode, task.timeout_s)
-            with attempt.running("gold"):
-                return State.of(stage.connection, task.timeout_s)
-
-        attempt.lender.renew_time()
-        with suppress(ScriptFailed):  # then the gold is unreliable, which has been reported
-            after = on_a_stage(
-                attempt, self._mode, [*self._gold, *task.clean_up_sql], live_and_clean_up
-            )
-            before = State.of_template(attempt)
-            others = sorted({name for _, name, _ in before.others ^ after.others})
-            if names := changed_tables(before, after, attempt) or others:
-                listed = ", ".join(names[:10])
-                yield Finding("cleanup_incomplete", f"After clean_up_sql these differ: {listed}.")
+                    copy.connection.run(sql, copy.no_rows, self._mode, task.timeout_s)
+            with database.notes.running("gold"):
+                copy.connection.end_transaction(task.timeout_s, commit=False)
+                contents = read_contents(copy.connection)
+        left = database.changes_from_template(contents)
+        before, after = (
+            columns_by_table(each, database.dialect) for each in (left.before, left.after)
+        )
+        tables = {name for name in before | after if before.get(name) != after.get(name)}
+        others = {name for _, name, _ in left.before.others ^ left.after.others}
+        if names := sorted(tables | left.tables.keys() or others):
+            listed = ", ".join(names[:10])
+            yield Finding("cleanup_incomplete", f"After clean_up_sql these differ: {listed}.")
 
 
 def _finding_of(verdict: Verdict) -> Finding:

@@ -15,6 +15,8 @@ Answered = Iterable[tuple[Entry, Answer]]
 class Format:
     name = "plain"
     title = "plain"
+    precedence = 0
+    """Of the formats that recognise a record, the highest is its own."""
     profile = "strict"
     dialect = dialects.DEFAULT
     """When neither the records nor the file's name give one."""

@@ -1,17 +1,23 @@
 """BEAVER: the 2025 and the current question files, and its folders of `.sql` files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time, timedelta
 from typing import Any
 from urllib.parse import quote, unquote
 
+from dialects.values import Row
 from sandbox.benchmarks.base import Answered, Format, as_script
 from sandbox.files.record import BadFile, Record, id_key
 from sandbox.files.records import InputFile, whole_text
+from sandbox.grading.by_comparison import ComparingProfile
+from sandbox.grading.compare.judgement import Judgement
+from sandbox.grading.compare.sets import compare_sets
 
 
 class Beaver(Format):
     name = "beaver"
+    precedence = 30
     title = "BEAVER"
     profile = "beaver"
     dialect = "mysql"
@@ -41,3 +47,39 @@ def folder_records(source: InputFile, subfolder: str, field: str) -> Iterator[Re
 
 def _natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits.group().zfill(20), name)
+
+
+class BeaverProfile(ComparingProfile):
+    """Sets of rows, each value as a pandas frame would print it."""
+
+    name = "beaver"
+    headline = "EX"
+    reports_non_empty_golds = True
+
+    def compare(self, gold: Sequence[Row], pred: Sequence[Row]) -> Judgement:
+        return compare_sets(_as_text(gold), _as_text(pred))
+
+
+def _as_text(rows: Sequence[Row]) -> list[Row]:
+    return list(zip(*map(_column_text, zip(*rows, strict=True)), strict=True))
+
+
+def _column_text(cells: Sequence[Any]) -> list[str]:
+    """A frame gives each column one type, which decides how all of its cells print."""
+    kinds = set(map(type, cells))
+    values = kinds - {type(None)}
+    if values and values <= {int, float} and kinds != {int}:
+        return ["nan" if cell is None else str(float(cell)) for cell in cells]
+    if values == {datetime}:
+        all_midnight = all(cell is None or cell.time() == time() for cell in cells)
+        return ["NaT" if c is None else str(c.date() if all_midnight else c) for c in cells]
+    if values == {timedelta}:
+        return ["NaT" if c is None else f"{c.days} days {_clock(c)}" for c in cells]
+    return [str(bytes(c) if isinstance(c, memoryview) else c).strip() for c in cells]
+
+
+def _clock(span: timedelta) -> str:
+    return (datetime.min + (span - timedelta(span.days))).time().isoformat()
+
+
+FORMAT, PROFILE = Beaver(), BeaverProfile()

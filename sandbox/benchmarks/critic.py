@@ -4,11 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from sandbox.benchmarks.base import Answered, Format, json_lines
+from sandbox.copies.database import Database
 from sandbox.files.record import Record
+from sandbox.grading.by_tests import judge_by_tests
+from sandbox.grading.profile import Profile
+from sandbox.grading.task import Task
+from sandbox.grading.verdict import Verdict
 
 
 class Critic(Format):
     name = "critic"
+    precedence = 50
     title = "BIRD-CRITIC"
     profile = "critic"
     dialect = "postgresql"
@@ -40,3 +46,15 @@ def status_record(
         "status": "success" if passed else "failed",
         "error_message": None if passed else message,
     }
+
+
+class CriticProfile(Profile):
+    name = "critic"
+    compares = False
+    takes_tests = is_default_for_tests = True
+
+    def judge(self, task: Task, database: Database) -> Verdict:
+        return judge_by_tests(task, database, self.quirks(task.dialect))
+
+
+FORMAT, PROFILE = Critic(), CriticProfile()

@@ -10,6 +10,7 @@ from sandbox.files.record import Record, examples
 
 class EvalBench(Format):
     name = "evalbench"
+    precedence = 20
     title = "evalbench"
     without_solutions = "give each task a golden_sql"
 
@@ -48,3 +49,6 @@ def _offered(record: Record) -> dict[str, str]:
     if named and not offered:
         raise record.fault(f"it is only for {examples(named)}; use {', '.join(dialects.NAMES)}")
     return offered
+
+
+FORMAT = EvalBench()

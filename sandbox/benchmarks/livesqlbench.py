@@ -1,11 +1,15 @@
 """LiveSQLBench, whose files are BIRD-CRITIC's without the SQL to repair."""
 
-from sandbox.benchmarks.critic import Critic
+from dataclasses import replace
+
+from sandbox.benchmarks.critic import Critic, CriticProfile
 from sandbox.files.record import Record
+from sandbox.testcases.quirks import Quirks
 
 
 class LiveSqlBench(Critic):
     name = "livesqlbench"
+    precedence = 40
     title = "LiveSQLBench"
     profile = "livesqlbench"
     without_solutions = (
@@ -15,3 +19,14 @@ class LiveSqlBench(Critic):
 
     def recognises(self, record: Record) -> bool:
         return record.has("instance_id") and record.has("selected_database")
+
+
+class LiveSqlBenchProfile(CriticProfile):
+    name = "livesqlbench"
+    is_default_for_tests = False
+
+    def quirks(self, dialect: str) -> Quirks:
+        return replace(Quirks.of(dialect), rounds=True, default_test_category="Query")
+
+
+FORMAT, PROFILE = LiveSqlBench(), LiveSqlBenchProfile()

@@ -20,7 +20,7 @@ from sandbox.cli.common import (
     option,
 )
 from sandbox.cli.task_files import DbId, IgnoreUnknown, Out, Privileged, Solutions, Tasks, Timeout
-from sandbox.grading.task import Profile, describe
+from sandbox.grading.task import describe
 
 Html = Annotated[Path | None, option("--html", "Write the report as one self-contained file.")]
 Junit = Annotated[Path | None, option("--junit", "Write the verdicts as JUnit XML.")]
@@ -41,7 +41,10 @@ def evaluate(
     ] = False,
     data: Data = None,
     dialect: DialectFlag = None,
-    profile: Annotated[Profile | None, option("--profile", "By default, the format's own.")] = None,
+    profile: Annotated[
+        str | None,
+        option("--profile", "A benchmark's name, or strict. By default, the format's own."),
+    ] = None,
     out: Out = None,
     html: Html = None,
     junit: Junit = None,

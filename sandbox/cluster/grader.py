@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from dialects.errors import EngineUnavailable
 from sandbox.cluster.node import Node
 from sandbox.cluster.parcels import Parcel
-from sandbox.grading.attempt import Attempt
+from sandbox.copies.database import Database
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.settings import Settings
 from sandbox.workers.grader import Done, Grader, R, T
@@ -71,7 +71,7 @@ class ClusterGrader(Grader):
 
     async def run(
         self,
-        function: Callable[[R, Attempt], T],
+        function: Callable[[R, Database], T],
         request: R,
         bulk: bool,
         on: Sequence[BuiltTemplate],
@@ -103,7 +103,7 @@ class ClusterGrader(Grader):
         names = [name for name in Settings.model_fields if name.startswith(("max_", "cache_"))]
         shared = {
             name: getattr(settings, name)
-            for name in (*names, "runtime")
+            for name in (*names, "runtime", "shortcuts")
             if name in given or name not in _NODES_OWN
         }
         workers = settings.workers if "workers" in given else cores

@@ -1,16 +1,15 @@
-"""A borrowed copy, as grading sees it: a session whose every call has a deadline."""
+"""A borrowed copy, as a session whose every call has a deadline."""
 
 import re
 import time
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import dialects
-from dialects.base import Access, Copy, Dialect, Mode, Parameters, Session, Template
+from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Catalog, Fetch, Plan, Result, Table
+from dialects.values import Json, is_deeper_than
 from sandbox.copies.watchdog import Watchdog
 from sandbox.pool.growth import Overgrowth
 
@@ -18,43 +17,9 @@ T = TypeVar("T")
 
 # Drivers cut a statement at a NUL, and cannot encode half of a surrogate pair.
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
-
-
-@dataclass
-class Prepared:
-    """A private copy that a worker may keep from one task to the next."""
-
-    connection: "Connection"
-    note: Any = None
-    """The borrower's record of its set-up; None on a new copy."""
-    keep: bool = False
-
-
-class Lender(Protocol):
-    """Lends copies of one task's template."""
-
-    @property
-    def dialect(self) -> Dialect: ...
-
-    @property
-    def template(self) -> Template: ...
-
-    def borrow(self, access: Access) -> AbstractContextManager["Connection"]:
-        """A pristine copy. Where the engine has no readers, a private one stands in."""
-
-    def borrow_prepared(self, key: Hashable) -> AbstractContextManager[Prepared]:
-        """The copy that was kept under `key`, or else a new private one."""
-
-    def keep(self, access: Access) -> "Connection":
-        """As `borrow`, but it outlasts the job, until `give_back`."""
-
-    def give_back(self, connection: "Connection") -> None: ...
-
-    def seconds_left(self) -> float:
-        """Of the task's time limit. Waiting for a copy does not count."""
-
-    def renew_time(self) -> None:
-        """Start the time limit afresh, so that a slow prediction cannot fail the gold's checks."""
+_DEEPEST = 100
+"""Python's own recursion, and that of the libraries that write a reply, end not far beyond."""
+_TOO_DEEP = f"a value in its result is nested more than {_DEEPEST} deep"
 
 
 class Holder(Protocol):
@@ -102,7 +67,8 @@ class Connection:
     ) -> Result:
         _check_sendable(sql)
         self._used_a_cursor |= mode is Mode.CURSOR
-        return self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
+        result = self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
+        return _check_depth(result)
 
     def plan(
         self, sql: str, timeout_s: float, *, analyze: bool = False, default_settings: bool = False
@@ -151,7 +117,7 @@ class Connection:
         return self._call(lambda session: session.changed_tables())
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
-        return self._call(lambda session: session.read_table(table, fetch))
+        return _check_depth(self._call(lambda session: session.read_table(table, fetch)))
 
     def checksum(self, table: Table) -> str:
         return self._call(lambda session: session.checksum(table))
@@ -201,6 +167,9 @@ class Connection:
                 outcome = work(session)
             finally:
                 measures_taken = holder.watchdog.disarm()
+        except RecursionError:
+            self._lose_session()
+            raise SqlError("limit", _TOO_DEEP) from None
         except MemoryError:
             self._lose_session()
             raise SqlError("limit", "its result needs more memory than a worker has") from None
@@ -231,3 +200,14 @@ class Connection:
 def _check_sendable(sql: str) -> None:
     if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
         raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")
+
+
+def _check_depth(result: Result) -> Result:
+    """Only the engines whose columns each have one type have nested values."""
+    for position in range(len(result.rows[0])) if result.rows else ():
+        cells = (row[position] for row in result.rows if row[position] is not None)
+        if isinstance(next(cells, None), Json | list | dict) and any(
+            is_deeper_than(row[position], _DEEPEST) for row in result.rows
+        ):
+            raise SqlError("limit", _TOO_DEEP)
+    return result

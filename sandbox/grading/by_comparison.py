@@ -1,153 +1,98 @@
-"""Grade a prediction by comparing what it gives, and what it leaves, with the gold."""
+"""What the profiles that compare an answer with the gold have in common."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 
 from dialects.base import Mode
 from dialects.errors import SqlError
-from dialects.values import Row, json_rows
-from sandbox.grading import efficiency
-from sandbox.grading.attempt import Attempt, ScriptFailed
-from sandbox.grading.compare import beaver, bird, motherduck, strict
+from dialects.values import Row
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.grading.compare.judgement import Judgement, no_result
-from sandbox.grading.sides import Role, Side, Sides
+from sandbox.grading.compare.texts import dates_from_text
+from sandbox.grading.profile import Profile
+from sandbox.grading.strict import judge_strictly
 from sandbox.grading.task import Task
-from sandbox.grading.ties import gold_ordering
-from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, Opinion, Verdict
-from sandbox.grading.writes import Writes
-from sandbox.testcases.quirks import quirks_of
-
-_RULES: dict[str, Callable[[Sequence[Row], Sequence[Row]], Judgement]] = {
-    "bird": bird.compare,
-    "beaver": beaver.compare,
-    "motherduck": motherduck.compare,
-}
+from sandbox.grading.verdict import Opinion, Verdict
+from sandbox.testcases.quirks import Quirks
 
 
-def grade_by_comparison(task: Task, attempt: Attempt) -> Verdict:
-    verdict = _against_gold(task, attempt)
+def against_any_gold(
+    task: Task, database: Database, judge: Callable[[Task, Database], Verdict]
+) -> Verdict:
+    """The gold, and then its curated corrections."""
+    verdict = judge(task, database)
     if verdict.status == "passed":
         verdict.match_source = "gold"
     elif verdict.status in ("failed", "gold_error", "gold_timeout"):
         for sql in task.platinum_sql:
-            attempt.lender.renew_time()
-            other = _against_gold(task.model_copy(update={"gold_sql": (sql,)}), attempt)
+            other = judge(task.model_copy(update={"gold_sql": (sql,)}), database)
             if other.status == "passed":
                 message = "The result matches a curated correction of the gold."
-                return replace(
-                    other, message=message, match_source="platinum", metrics=verdict.metrics
-                )
+                overlap = {name: 1.0 for name in other.metrics if name == "row_f1"}
+                metrics = verdict.metrics | overlap
+                return replace(other, message=message, match_source="platinum", metrics=metrics)
             if verdict.score is None and other.score is not None:
                 verdict = other
     return verdict
 
 
-def compare_strictly(task: Task, attempt: Attempt) -> tuple[Verdict, Side | None]:
-    """With the gold's side, if it ran."""
-    sides = Sides(task, attempt, Mode.STATEMENT)
-    writes = Writes(sides)
-    try:
-        gold, pred = sides.run(writes.check_gold)
-        found = None if gold.result.columns is None else _judge_results(task, attempt, gold, pred)
-        if (found is None or found.passed) and (gold.wrote or pred.wrote):
-            found = writes.difference(gold, pred) or found
-    except ScriptFailed as failure:
-        return failure.verdict(), sides.gold
-    found = found or Judgement(True, None, "It leaves every table as the gold does.")
-    return verdict_of(found, attempt), gold
+class ComparingProfile(Profile):
+    """A benchmark whose evaluator sends each side to a cursor, and compares the rows."""
 
+    @abstractmethod
+    def compare(self, gold: Sequence[Row], pred: Sequence[Row]) -> Judgement:
+        """The rows are as the benchmark's driver gives them."""
 
-def _against_gold(task: Task, attempt: Attempt) -> Verdict:
-    if task.profile == "strict":
-        return compare_strictly(task, attempt)[0]
-    sides = Sides(task, attempt, Mode.CURSOR)
-    gold_rows: list[Row] = []
-    pred = None
+    def check_gold(self, rows: Sequence[Row]) -> None:
+        """Raises `SqlError` if no answer could match them."""
 
-    def check_gold(gold: Side) -> None:
-        gold_rows[:] = _rows_of(task, attempt.for_gold(), gold, "gold")
+    def add_metrics(self, verdict: Verdict, task: Task, database: Database) -> None:
+        """Called for each verdict that has a score."""
 
-    try:
-        gold, pred = sides.run(check_gold)
-        if pred.result.columns is None and _fetch_needs_a_result(attempt):
-            found = no_result(gold_rows)
-        else:
-            rows = (
-                gold_rows if pred.result is gold.result else _rows_of(task, attempt, pred, "pred")
-            )
-            found = _RULES[task.profile](gold_rows, rows)
-        verdict = verdict_of(found, attempt)
+    def judge(self, task: Task, database: Database) -> Verdict:
+        return against_any_gold(task, database, self._with_second_opinion)
+
+    def judge_officially(self, task: Task, database: Database) -> Judgement:
+        """May raise `ScriptFailed`."""
+        gold = database.for_gold.run(task.gold_script(Mode.CURSOR)).checked()
+        gold_rows = _fetched(database.for_gold, gold)
+        with database.notes.running("gold"):
+            self.check_gold(gold_rows)
+        pred = database.run(task.pred_script(Mode.CURSOR)).checked()
         if not gold_rows:
-            attempt.warn("empty_gold")
-    except ScriptFailed as failure:
-        verdict = failure.verdict()
-    if task.profile == "bird" and verdict.score is not None:
-        verdict.metrics = verdict.metrics or dict(bird.NO_SCORE)
-        if task.r_ves:
-            timed = verdict.score and pred and not (pred.wrote or gold.wrote or attempt.gold_lender)
-            verdict.metrics |= efficiency.measure(task, attempt) if timed else {"r_ves": 0.0}
-    _add_second_opinion(verdict, sides, pred)
-    return verdict
+            database.notes.warn("empty_gold")
+        if pred.result.columns is None and Quirks.of(task.dialect).fetch_needs_a_result:
+            return no_result(gold_rows)
+        if pred.result is gold.result:
+            return self.compare(gold_rows, gold_rows)
+        if database.dialect.has_time_types and not database.for_gold.dialect.has_time_types:
+            gold_rows = dates_from_text(replace(gold.result, rows=gold_rows), pred.result).rows
+        return self.compare(gold_rows, _fetched(database, pred))
+
+    def _with_second_opinion(self, task: Task, database: Database) -> Verdict:
+        try:
+            verdict = self.judge_officially(task, database).verdict(database.dialect)
+        except ScriptFailed as failure:
+            verdict = Verdict.of_error(failure.error)
+        if verdict.score is not None:
+            self.add_metrics(verdict, task, database)
+        # What timed out is not run again, to time out again.
+        second = verdict if verdict.status.endswith("timeout") else judge_strictly(task, database)
+        verdict.strict = Opinion(second.status, second.reason)
+        if "row_f1" in second.metrics and verdict.score is not None:
+            verdict.metrics["row_f1"] = second.metrics["row_f1"]
+        if verdict.status == "passed" and second.status == "failed":
+            lowered = second.message[0].lower() + second.message[1:]
+            verdict.message = f"It passes under {self.name}, but not under strict: {lowered}"
+            verdict.diff = second.diff
+        return verdict
 
 
-def _rows_of(task: Task, attempt: Attempt, side: Side, role: Role) -> list[Row]:
+def _fetched(database: Database, outcome: Outcome) -> list[Row]:
     """As the benchmark's driver would have fetched them."""
-    with attempt.running(role):
-        if side.result.columns is None and _fetch_needs_a_result(attempt):
+    with database.notes.running(outcome.script.phase):
+        if outcome.result.columns is None and Quirks.of(database.dialect.name).fetch_needs_a_result:
             raise SqlError("not_comparable", "it gives no result set")
-        rows = attempt.dialect.benchmark_rows(side.result)
-        if role == "gold" and task.profile == "bird":
-            try:
-                hash(tuple(rows))
-            except TypeError:
-                cause = "the benchmark's evaluator cannot compare its arrays or JSON"
-                raise SqlError("not_comparable", cause) from None
-        return rows
-
-
-def _fetch_needs_a_result(attempt: Attempt) -> bool:
-    return quirks_of(attempt.dialect.name, "critic").fetch_needs_a_result
-
-
-def _add_second_opinion(verdict: Verdict, sides: Sides, pred: Side | None) -> None:
-    """From the same results where `strict` would have run the same statements."""
-    task, attempt, gold = sides.task, sides.attempt, sides.gold
-    items = (*task.preprocess_sql, *task.gold_sql, *task.pred_sql)
-    same_run = len(task.gold_sql) == 1 and len(task.pred_sql) <= 1
-    same_run = same_run and all(attempt.is_one_statement(item) for item in items)
-    only_read = bool(gold and not gold.wrote and gold.result.columns is not None)
-    engine_refused = pred is None and verdict.error and verdict.error.code
-    if same_run and gold and only_read and pred and not pred.wrote:
-        second = verdict_of(_judge_results(task, attempt, gold, pred), attempt)
-    elif verdict.status.endswith("timeout") or (same_run and engine_refused):
-        second = verdict
-    else:
-        attempt.lender.renew_time()
-        second = compare_strictly(task, attempt)[0]
-    verdict.strict = Opinion(second.status, second.reason)
-    if verdict.status == "passed" and second.status == "failed":
-        lowered = second.message[0].lower() + second.message[1:]
-        verdict.message = f"It passes under {task.profile}, but not under strict: {lowered}"
-        verdict.diff = second.diff
-
-
-def _judge_results(task: Task, attempt: Attempt, gold: Side, pred: Side) -> Judgement:
-    if not gold.result.rows:
-        attempt.warn("empty_gold")
-    ordering = cache(lambda: gold_ordering(task, attempt, gold.result))
-    return strict.compare(gold.result, pred.result, task.options, ordering)
-
-
-def verdict_of(found: Judgement, attempt: Attempt) -> Verdict:
-    missing, extra = (
-        json_rows(rows, attempt.dialect.float_names, LONGEST_CELL_SHOWN) if rows else []
-        for rows in (found.missing, found.extra)
-    )
-    return Verdict(
-        status="passed" if found.passed else "failed",
-        reason=found.reason,
-        message=found.message,
-        metrics=found.metrics,
-        diff=Diff(found.gold_rows, found.pred_rows, missing, extra, found.table),
-    )
+        return database.dialect.benchmark_rows(outcome.result)

@@ -1,212 +1,103 @@
-"""Grade a prediction by a task's test cases."""
+"""Judges a prediction by a task's test cases."""
 
-import re
-import time
-from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+import warnings
+from dataclasses import replace
 
 from dialects.base import Mode
-from dialects.errors import SqlError
-from dialects.values import json_rows
-from sandbox.confine.forkserver import CannotStart
-from sandbox.grading.attempt import Attempt, ScriptFailed
-from sandbox.grading.compare.judgement import Judgement
-from sandbox.grading.protocol.gold_checks import GoldChecks, GoldWrites, Sighting, preprocess
-from sandbox.grading.protocol.honest import Groundwork, HonestHelpers
-from sandbox.grading.protocol.official import OfficialHelpers
-from sandbox.grading.stage import Stage, on_a_stage
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import ScriptFailed
+from sandbox.grading.protocol.tampering import gold_fault, was_tampered_with
+from sandbox.grading.protocol.trial import Trial, run_trial, uses_default_test
+from sandbox.grading.strict import judge_strictly
 from sandbox.grading.task import Task
-from sandbox.grading.verdict import LONGEST_CELL_SHOWN, ComparedPlan, Diff, TestOutcome, Verdict
-from sandbox.testcases.helpers import run_items
-from sandbox.testcases.names import text_helpers
-from sandbox.testcases.quirks import Quirks, quirks_of
-from sandbox.testcases.runner import HelperFault, Scene, TestProcess
-from sandbox.workers.messages import SandboxFault
-
-_NO_SQL = SqlError("no_sql", "there is no SQL in it")
-# Sending a large result to the tests' process costs as much as fetching it.
-_MAY_READ_THE_ROWS = re.compile(r"pred_query|__|\b(globals|vars|eval|exec|sys|inspect|gc)\b")
+from sandbox.grading.verdict import Verdict
+from sandbox.testcases.child import NO_FUNCTION
+from sandbox.testcases.quirks import Quirks
 
 
-@dataclass
-class _Trial:
-    """What happened on the task's one connection."""
-
-    tests: list[TestOutcome] = field(default_factory=list)
-    mismatch: Judgement | None = None
-    """What `ex_base` saw in the first test that did not pass."""
-    plans: list[ComparedPlan] = field(default_factory=list)
-    gold_failed: bool = False
-    sighting: Sighting | None = None
-
-
-def grade_by_tests(task: Task, attempt: Attempt) -> Verdict:
-    if not (task.test_cases or attempt.has_sql(task.gold_sql)):
+def judge_by_tests(task: Task, database: Database, quirks: Quirks) -> Verdict:
+    if not (task.test_cases or database.dialect.has_sql(task.gold_sql)):
         message = "The task has neither test cases nor gold SQL to judge by."
         return Verdict(status="setup_error", message=message)
-    quirks = quirks_of(task.dialect, task.profile)
-    try:
-        if quirks.honest:
-            return _verdict(_try_honestly(task, attempt, quirks), attempt)
-        return _grade_officially(task, attempt, quirks)
-    except ScriptFailed as failure:
-        return failure.verdict()
-
-
-def run_tests_alone(task: Task, attempt: Attempt) -> Verdict:
-    """On a template that already holds the prediction's work."""
-    quirks = quirks_of(task.dialect, task.profile)
-
-    def work(stage: Stage) -> _Trial:
-        return _run_tests(OfficialHelpers(task, stage, quirks), quirks.no_result)
-
-    return _verdict(on_a_stage(attempt, Mode.ITEM, (), work, remember=False), attempt)
-
-
-def _grade_officially(task: Task, attempt: Attempt, quirks: Quirks) -> Verdict:
-    checks = GoldChecks(task, attempt, quirks)
-
-    def work(stage: Stage, *, watch_gold: bool) -> _Trial:
-        helpers = OfficialHelpers(task, stage, quirks)
-        try:
-            rows = _predict(helpers)
-        except ScriptFailed:
-            stage.clean_up()
-            raise
-        sighting = checks.sight(stage) if watch_gold else None
-        trial = _run_tests(helpers, rows)
-        trial.sighting = sighting
-        stage.clean_up()
-        return trial
-
-    expected = [*task.pred_sql, *task.gold_sql, *task.clean_up_sql]
-    set_up = partial(preprocess, task, attempt, quirks)
-    try:
-        trial = on_a_stage(
-            attempt, Mode.ITEM, expected, partial(work, watch_gold=True), set_up=set_up
+    if not (task.test_cases or uses_default_test(task, quirks)):
+        database.notes.warn("no_tests")
+        return judge_strictly(task, database)
+    if quirks.honest and (fault := _compile_fault(task)):
+        return fault
+    if not quirks.honest:
+        setup = database.setup._replace(mode=Mode.ITEM, on_error="go on")
+        database = database.with_setup(
+            setup._replace(on_error="stop") if quirks.stops_at_error else setup
         )
-    except GoldWrites:
-        attempt.lender.renew_time()
-        trial = on_a_stage(
-            attempt, Mode.ITEM, expected, partial(work, watch_gold=False), set_up=set_up
-        )
-    verdict = _verdict(trial, attempt)
-    if verdict.status == "failed" and trial.gold_failed and (fault := checks.own_fault()):
-        verdict = fault.verdict()
-    elif verdict.status == "passed" and trial.sighting and checks.was_tampered_with(trial.sighting):
+    trial = run_trial(task, database, quirks)
+    if trial.passed and trial.was_capped and task.pred_sql != task.gold_sql:
+        trial, quirks = _on_whole_results(trial, task, database, quirks)
+    verdict = verdict_of_trial(trial, database, quirks)
+    if verdict.status == "failed" and trial.gold_failed:
+        if error := gold_fault(task, database, quirks):
+            verdict = Verdict.of_error(error)
+    elif verdict.status == "passed" and was_tampered_with(trial, task, database, quirks):
         message = "The tests pass only after the prediction has changed what the gold reads."
         verdict = Verdict(status="failed", reason="tampered", message=message)
     verdict.tests = trial.tests
     return verdict
 
 
-def _predict(helpers: OfficialHelpers) -> Any:
-    task, attempt = helpers.task, helpers.attempt
-    if not attempt.has_sql(task.pred_sql):
-        raise ScriptFailed.of("pred", None, _NO_SQL)
-    with attempt.running("pred"):
-        run = run_items(task.pred_sql, helpers.query, helpers.quirks)
-    if run.errors:
-        raise ScriptFailed.of("pred", *run.errors[0])
-    return run.rows
-
-
-def _try_honestly(task: Task, attempt: Attempt, quirks: Quirks) -> _Trial:
-    groundwork = Groundwork.lay(task, attempt)
-    statements = attempt.units(task.pred_sql, Mode.STATEMENT)
-
-    def work(stage: Stage) -> _Trial:
-        if not statements:
-            raise ScriptFailed.of("pred", None, _NO_SQL)
-        helpers = HonestHelpers(task, stage, quirks, groundwork)
-        result = stage.run_script(statements, "pred", task.timeout_s)
-        with attempt.running("pred"):
-            helpers.note_prediction(result)
-            rows = helpers.rows_of(result)
-        trial = _run_tests(helpers, rows)
-        stage.clean_up()
-        return trial
-
-    return on_a_stage(attempt, Mode.STATEMENT, [*statements, *task.clean_up_sql], work)
-
-
-def _run_tests(helpers: OfficialHelpers, pred_rows: Any) -> _Trial:
-    task, attempt, quirks = helpers.task, helpers.attempt, helpers.quirks
-    trial, started = _Trial(), time.perf_counter()
-
-    def record(outcome: TestOutcome) -> None:
-        if outcome.status != "passed" and all(test.status == "passed" for test in trial.tests):
-            trial.mismatch = helpers.mismatch
-        helpers.mismatch = None
-        trial.tests.append(outcome)
-
-    is_plain_query = task.profile == "livesqlbench" and task.category == "Query"
-    if is_plain_query or (quirks.default_test and not task.test_cases):
-        record(_default_test(helpers))
-    elif task.test_cases:
-        swapped = task.efficiency and quirks.swaps_for_efficiency
-        first, second = (
-            (task.issue_sql, task.pred_sql) if swapped else (task.pred_sql, task.gold_sql)
-        )
-        shown = pred_rows if any(map(_MAY_READ_THE_ROWS.search, task.test_cases)) else None
-        scene = Scene(quirks, first, second, task.db_id, task.conditions, shown)
-        with closing(TestProcess(scene, helpers, attempt.settings.max_test_bytes)) as process:
-            for number, source in enumerate(task.test_cases, 1):
-                seconds = min(task.test_timeout_s, max(attempt.lender.seconds_left(), 0))
-                try:
-                    record(TestOutcome(f"test_{number}", *process.run(source, seconds)))
-                except CannotStart as error:
-                    raise SandboxFault(f"Cannot run the tests: {error}.") from None
-    else:
-        attempt.warn("no_tests")
-    attempt.timings_ms["test"] = (time.perf_counter() - started) * 1000
-    trial.gold_failed, trial.plans = helpers.gold_failed, helpers.plans
-    return trial
-
-
-def _default_test(helpers: OfficialHelpers) -> TestOutcome:
-    """It is our own code, so it needs no confined process."""
-    task, names = helpers.task, text_helpers(helpers.quirks)
-    pred, gold = (
-        names["remove_round"](names["remove_distinct"](names["remove_comments"](items)))
-        for items in (task.pred_sql, task.gold_sql)
-    )
-    try:
-        passed = helpers.ex_base(pred, gold, bool(task.conditions.get("order")), as_dict=False)
-    except HelperFault as fault:
-        return TestOutcome("default", "error", repr(fault.args[0]))
-    return (
-        TestOutcome("default", "passed")
-        if passed
-        else TestOutcome("default", "failed", "ex_base gave 0")
-    )
-
-
-def _verdict(trial: _Trial, attempt: Attempt) -> Verdict:
+def verdict_of_trial(trial: Trial, database: Database, quirks: Quirks) -> Verdict:
     tests, found = trial.tests, trial.mismatch
     failing = [test for test in tests if test.status != "passed"]
     if not failing:
         passes = "its test passes" if len(tests) == 1 else f"all {len(tests)} tests pass"
-        message = f"The prediction runs, and {passes if tests else 'there are no tests'}."
+        message = f"The prediction runs, and {passes}."
         return Verdict(status="passed", message=message, tests=tests, plans=trial.plans)
+    if trial.fault:
+        return trial.fault
+    if quirks.honest and (broken := [test for test in failing if test.message == NO_FUNCTION]):
+        return _broken_test(broken[0].name, NO_FUNCTION)
     cause = " ".join((failing[0].message or failing[0].status).split()).rstrip(".")
     message = f"{len(failing)} of {len(tests)} tests did not pass; {failing[0].name}: {cause:.200}"
-    diff = None
     if found:
         message += f" ({found.message[0].lower()}{found.message[1:].rstrip('.')})"
-    if found and (found.missing or found.extra):
-        names = attempt.dialect.float_names
-        shown = (
-            json_rows(rows, names, LONGEST_CELL_SHOWN) for rows in (found.missing, found.extra)
-        )
-        diff = Diff(found.gold_rows, found.pred_rows, next(shown), next(shown))
+    has_rows = found and (found.missing or found.extra)
     return Verdict(
         status="failed",
         reason="test_failed",
         message=f"{message}.",
         tests=tests,
-        diff=diff,
+        diff=found.verdict(database.dialect).diff if found and has_rows else None,
         plans=trial.plans,
     )
+
+
+def _on_whole_results(
+    capped: Trial, task: Task, database: Database, quirks: Quirks
+) -> tuple[Trial, Quirks]:
+    """The cap may have hidden a difference. Tests that fail the gold without it rest on it."""
+    whole = replace(quirks, row_cap=None)
+
+    def passes(answer: tuple[str, ...]) -> Trial | None:
+        try:
+            return run_trial(task.model_copy(update={"pred_sql": answer}), database, whole)
+        except ScriptFailed:
+            return None
+
+    trial = passes(task.pred_sql)
+    if trial and trial.passed:
+        return trial, whole
+    if not ((own := passes(task.gold_sql)) and own.passed):
+        return capped, quirks
+    return trial or run_trial(task, database, whole), whole
+
+
+def _compile_fault(task: Task) -> Verdict | None:
+    for number, source in enumerate(task.test_cases, 1):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compile(source, f"test_{number}", "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            return _broken_test(f"test_{number}", f"it does not compile: {error}")
+    return None
+
+
+def _broken_test(name: str, cause: str) -> Verdict:
+    return Verdict(status="setup_error", message=f"The task's {name} is at fault, as {cause:.300}.")

@@ -1,22 +1,33 @@
 """The one way from a task to its verdict."""
 
-from sandbox.grading.attempt import Attempt
-from sandbox.grading.by_comparison import grade_by_comparison
-from sandbox.grading.by_tests import grade_by_tests
+import re
+
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import ScriptFailed
+from sandbox.grading.profile import profile_named
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import Verdict
 
+_FENCE = re.compile(r"```|^\s*~~~", re.M)
 
-def grade(task: Task, attempt: Attempt) -> Verdict:
+
+def grade(task: Task, database: Database) -> Verdict:
     if task.external_data:
-        attempt.warn("external_data_ignored")
-    judge = grade_by_tests if task.runs_tests else grade_by_comparison
-    return completed(judge(task, attempt), task, attempt)
+        database.notes.warn("external_data_ignored")
+    try:
+        verdict = profile_named(task.profile).judge(task, database)
+    except ScriptFailed as failure:
+        verdict = Verdict.of_error(failure.error)
+    if verdict.error and verdict.status == "pred_error" and any(map(_FENCE.search, task.pred_sql)):
+        hint = "it has a Markdown fence, so send only the SQL inside that"
+        verdict.message = f"{verdict.message.removesuffix('.')}; {hint}."
+    return completed(verdict, task, database)
 
 
-def completed(verdict: Verdict, task: Task, attempt: Attempt) -> Verdict:
+def completed(verdict: Verdict, task: Task, database: Database) -> Verdict:
     verdict.id = task.id
     verdict.profile = task.profile
-    verdict.warnings = attempt.warnings
-    verdict.timings_ms = attempt.timings_ms
+    # Shared, not copied: the clean-up runs after this, and may add to them.
+    verdict.warnings = database.notes.warnings
+    verdict.timings_ms = database.notes.timings_ms
     return verdict

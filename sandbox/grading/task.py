@@ -16,14 +16,13 @@ from pydantic import (
 )
 
 from dialects import DEFAULT, canonical_name
+from dialects.base import Mode
+from sandbox.copies.outcome import Script
 from sandbox.grading.misspelling import misspelling
+from sandbox.grading.registry import profile_names, profiles
 
 SEPARATOR = "[split]"
 GOLD_NAMES = ("gold_sql", "sol_sql", "SQL", "sql")
-
-Profile = Literal["strict", "bird", "beaver", "motherduck", "critic", "livesqlbench"]
-COMPARISON_PROFILES: tuple[Profile, ...] = ("strict", "bird", "beaver", "motherduck")
-TEST_PROFILES: tuple[Profile, ...] = ("critic", "livesqlbench", "strict")
 
 
 class InvalidTask(Exception):
@@ -53,6 +52,16 @@ def _identifier(value: Any) -> str | int | float | None:
     raise ValueError("must be a string or a number")
 
 
+def _known_profile(name: str) -> str:
+    if name not in profiles():
+        raise ValueError(f"must be one of {', '.join(profiles())}")
+    return name
+
+
+def _list_profiles(schema: dict[str, Any]) -> None:
+    schema["enum"] = list(profiles())
+
+
 _TextOrList = str | list[str] | None
 Sql = Annotated[tuple[str, ...], PlainValidator(_sql_items, json_schema_input_type=_TextOrList)]
 Sources = Annotated[
@@ -64,6 +73,9 @@ TaskId = Annotated[
     PlainValidator(_identifier, json_schema_input_type=str | int | float | None),
 ]
 DialectName = Annotated[str, AfterValidator(canonical_name)]
+ProfileName = Annotated[
+    str, AfterValidator(_known_profile), Field(json_schema_extra=_list_profiles)
+]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Flag = Annotated[bool, BeforeValidator(lambda value: False if value is None else value)]
@@ -150,7 +162,7 @@ class Task(Request):
     pred_sql: Annotated[Sql, _also("pred_sql", "pred_sqls")]
     gold_sql: Annotated[Sql, _also(*GOLD_NAMES)] = ()
     issue_sql: Annotated[Sql, _also("issue_sql", "error_sql")] = ()
-    profile: Profile = "strict"
+    profile: ProfileName = "strict"
     options: Annotated[Options, _NullIsEmpty] = Options()
     gold_timeout_s: Seconds | None = Field(None, description="Defaults to `timeout_s`.")
     gold_dialect: DialectName | None = Field(None, description="Defaults to `dialect`.")
@@ -181,13 +193,19 @@ class Task(Request):
     @property
     def runs_tests(self) -> bool:
         """Under `strict`, a task without tests is compared."""
-        has_tests = bool(self.test_cases) and self.profile in TEST_PROFILES
-        return has_tests or self.profile not in COMPARISON_PROFILES
+        return bool(self.test_cases) or not profiles()[self.profile].compares
+
+    def gold_script(self, mode: Mode = Mode.STATEMENT) -> Script:
+        return Script(self.gold_sql, "gold", self.gold_timeout, mode)
+
+    def pred_script(self, mode: Mode = Mode.STATEMENT) -> Script:
+        return Script(self.pred_sql, "pred", self.timeout_s, mode)
 
     @model_validator(mode="after")
     def _profile_can_run_tests(self) -> Self:
-        if self.test_cases and self.profile not in TEST_PROFILES:
-            raise ValueError(f"profile: with test_cases, use {', '.join(TEST_PROFILES)}")
+        if self.test_cases and not profiles()[self.profile].takes_tests:
+            able = profile_names(with_tests=True)
+            raise ValueError(f"profile: with test_cases, use {', '.join(able)}")
         return self
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dialects.errors import ErrorKind
 from dialects.results import PlanNode
+from sandbox.copies.outcome import Error, Phase
 
-Phase = Literal["preprocess", "sql", "pred", "gold", "test"]
 Status = Literal[
     "passed",
     "failed",
@@ -21,14 +20,14 @@ Status = Literal[
 
 WARNINGS = {
     "empty_gold": "The gold has no rows, as many wrong answers do.",
-    "ties_unknown": "The gold's ties could not be found, so the exact order was demanded.",
+    "ties_unknown": "The gold's order or ties could not be found, so the exact order was demanded.",
     "partly_compared": "The gold also changes views, indexes, constraints or routines.",
-    "unstable_columns": "Columns that the gold itself fills differently each time were left out.",
+    "unstable_columns": "The gold fills some cells from the clock or by chance.",
     "preprocess_failed": "The task's preprocess_sql failed, and grading went on without it.",
     "cleanup_failed": "The task's clean_up_sql failed.",
     "needs_privilege": "A statement was refused; the task may need `privileged`.",
     "rows_capped": "A result was cut at 10,000 rows, as the official evaluator cuts it.",
-    "no_tests": "The task has no test to run.",
+    "no_tests": "The task has no test to run, so `strict` judged it.",
     "fewer_timings": "R-VES ran out of time, and rests on fewer timings.",
     "not_timed": "R-VES could not time the answer.",
     "external_data_ignored": "The task has external_data, which is never used.",
@@ -38,23 +37,20 @@ WARNINGS = {
 }
 """What each code in a verdict's `warnings` means."""
 
+DIFFERS_BETWEEN_RUNS = "differs from one run to the next"
 LONGEST_CELL_SHOWN = 1000
 
+_CULPRITS: dict[Phase, tuple[str, Status, Status]] = {
+    "preprocess": ("The task's preprocess_sql", "setup_error", "setup_error"),
+    "gold": ("The gold SQL", "gold_error", "gold_timeout"),
+    "pred": ("The prediction", "pred_error", "pred_timeout"),
+}
 _SCORES: dict[Status, float] = {
     "passed": 1.0,
     "failed": 0.0,
     "pred_error": 0.0,
     "pred_timeout": 0.0,
 }
-
-
-@dataclass
-class Error:
-    phase: Phase
-    statement: int | None
-    kind: ErrorKind
-    code: str | None
-    message: str
 
 
 @dataclass
@@ -124,3 +120,10 @@ class Verdict:
 
     def __post_init__(self) -> None:
         self.score = _SCORES.get(self.status)
+
+    @classmethod
+    def of_error(cls, error: Error) -> "Verdict":
+        who, on_error, on_timeout = _CULPRITS[error.phase]
+        cause = error.message.strip().partition("\n")[0].rstrip(".")
+        status = on_timeout if error.kind == "timeout" else on_error
+        return cls(status=status, message=f"{who} failed: {cause:.300}.", error=error)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from sandbox.benchmarks.entry import Entry
-from sandbox.grading.task import DialectName, Options, Profile, Seconds, Task
+from sandbox.grading.task import DialectName, Options, ProfileName, Seconds, Task
 
 _OF_THE_RUN = {"strict", "sample", "seed", "options"}
 
@@ -23,7 +23,7 @@ class RunOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    profile: Profile | None = Field(None, description="Defaults to the benchmark's own.")
+    profile: ProfileName | None = Field(None, description="Defaults to the benchmark's own.")
     gold_dialect: DialectName | None = None
     timeout_s: Seconds | None = None
     options: Annotated[dict[str, Any], BeforeValidator(_checked)] = Field(

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from sandbox.grading.profile import profile_named
 from sandbox.grading.verdict import WARNINGS
 from sandbox.runs.statistics import pass_at, wilson
 from sandbox.runs.store import Run, Store
@@ -161,8 +162,8 @@ def summarise(store: Store, run: Run) -> Summary:
 
 def headline_figures(run: Run, scores: Scores) -> dict[str, float]:
     """By the names that their benchmarks give them. The official one is first."""
-    is_ex = not {"bird", "beaver"}.isdisjoint(run.profiles)
-    figures = {"EX" if is_ex else "Passed": scores.accuracy.percent}
+    headline = min((profile_named(name).headline for name in run.profiles), default="Passed")
+    figures = {headline: scores.accuracy.percent}
     titles = {"soft_f1": "Soft-F1", "r_ves": "R-VES"}
     for name, value in scores.metrics.items():
         figures[titles.get(name) or name.replace("_", " ").capitalize().replace("f1", "F1")] = value
@@ -198,7 +199,8 @@ def _scores(counts: _Counts, whole: _Counts, run: Run) -> Scores:
         strict=rate(of["strict"]) if has_strict else None,
         with_platinum=rate(of["passed"] + of["platinum"]) if run.has_platinum else None,
         without_empty_golds=Rate.of(*with_rows)
-        if "beaver" in run.profiles and with_rows[2]
+        if with_rows[2]
+        and any(profile_named(name).reports_non_empty_golds for name in run.profiles)
         else None,
         metrics={name: 100 * value for name, value in metrics.items()},
         pass_at_k=_pass_at_k(counts.tasks_by_passes, run.attempts),

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from dialects.base import Access, Mode
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from sandbox.copies.connection import Connection
-from sandbox.grading.attempt import Attempt, ScriptFailed
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import Error, ScriptFailed
 from sandbox.grading.task import ExecuteRequest, PlanRequest, Request
-from sandbox.grading.verdict import Error
 from sandbox.workers.execution import (
     Execution,
     Plans,
-    outcome_of,
     plan_statements,
     run_statements,
+    status_of,
 )
 
 SESSION = ("temporary_objects", "settings")
@@ -29,39 +28,40 @@ class SandboxExecution(Execution):
 
 
 def try_reading(
-    request: ExecuteRequest | PlanRequest, attempt: Attempt
+    request: ExecuteRequest | PlanRequest, database: Database
 ) -> Execution | Plans | None:
     """None if the SQL needs a copy of the sandbox's own."""
-    if not all(map(attempt.dialect.looks_harmless, attempt.units(request.sql, Mode.STATEMENT))):
+    if not all(map(database.dialect.looks_harmless, database.statements(request.sql))):
         return None
     try:
-        with attempt.lender.borrow(Access.READER) as connection:
+        with database.reader() as connection:
             before = connection.change_token()
-            answer = _answer(request, attempt, connection, finish=False)
+            answer = _answer(request, database, connection, finish=False)
             return answer if connection.change_token() == before else None
     except NeedsPrivateCopy:
         return None
 
 
-def hold(request: Request, attempt: Attempt) -> Error | None:
-    let_go(request, attempt)
-    _held.append(attempt.lender.keep(Access.SUPERUSER if request.privileged else Access.PRIVATE))
+def hold(request: Request, database: Database) -> Error | None:
+    let_go(request, database)
+    copy = database.keep()
+    _held.append(copy.connection)
     try:
-        attempt.set_up(_held[0])
+        copy.set_up()
     except ScriptFailed as failure:
         return failure.error
     return None
 
 
-def let_go(request: Request, attempt: Attempt) -> None:
+def let_go(request: Request, database: Database) -> None:
     if _held:
-        attempt.lender.give_back(_held.pop())
+        database.give_back(_held.pop())
 
 
-def run(request: ExecuteRequest | PlanRequest, attempt: Attempt) -> Execution | Plans:
+def run(request: ExecuteRequest | PlanRequest, database: Database) -> Execution | Plans:
     [connection] = _held
     losses, was_open = connection.sessions_lost, _in_transaction(connection)
-    answer = _answer(request, attempt, connection, finish=was_open)
+    answer = _answer(request, database, connection, finish=was_open)
     if answer.status == "timeout":  # PostgreSQL would refuse all else until this is done.
         was_open = was_open or _in_transaction(connection)
         try:
@@ -77,30 +77,34 @@ def run(request: ExecuteRequest | PlanRequest, attempt: Attempt) -> Execution | 
     return answer
 
 
-def is_in_transaction(request: Request, attempt: Attempt) -> bool:
+def is_in_transaction(request: Request, database: Database) -> bool:
     return _in_transaction(_held[0])
 
 
-def disconnect(request: Request, attempt: Attempt) -> None:
+def disconnect(request: Request, database: Database) -> None:
     _held[0].disconnect()
 
 
 def _answer(
-    request: ExecuteRequest | PlanRequest, attempt: Attempt, connection: Connection, *, finish: bool
+    request: ExecuteRequest | PlanRequest,
+    database: Database,
+    connection: Connection,
+    *,
+    finish: bool,
 ) -> Execution | Plans:
-    statements = attempt.units(request.sql, Mode.STATEMENT)
+    copy, statements = database.resume(connection), database.statements(request.sql)
     answer: Execution | Plans
     if isinstance(request, ExecuteRequest):
         # Stopping a statement would undo the transaction around it.
         finish = finish or len(statements) > 1
-        ran = run_statements(attempt, connection, statements, request.max_rows, finish_last=finish)
+        ran = run_statements(copy, statements, request.max_rows, finish_last=finish)
         answer = SandboxExecution(**vars(ran))
     else:
         try:
-            answer = plan_statements(attempt, connection, statements, analyze=request.analyze)
+            answer = plan_statements(copy, statements, analyze=request.analyze)
         except ScriptFailed as failure:
-            answer = Plans(status=outcome_of(failure.error), error=failure.error)
-    answer.id, answer.warnings = request.id, attempt.warnings
+            answer = Plans(status=status_of(failure.error), error=failure.error)
+    answer.id, answer.warnings = request.id, database.notes.warnings
     return answer
 
 

@@ -5,7 +5,8 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from sandbox.grading.memory import Memory
+from cachetools import LRUCache
+
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.sandboxes.sandbox import NoSuchSandbox, Sandbox, SandboxRequest
@@ -24,7 +25,7 @@ class Sandboxes:
         self._grader = grader
         self._settings = grader.settings
         self._open: dict[str, tuple[Sandbox, asyncio.TimerHandle]] = {}
-        self._endings: Memory[str] = Memory()
+        self._endings: LRUCache[str, str] = LRUCache(_ENDINGS_REMEMBERED)
         self._chores: set[asyncio.Future[None]] = set()
         self._idle: list[Worker] = []
         self.held = 0
@@ -74,7 +75,7 @@ class Sandboxes:
             return None
         sandbox, timer = self._open.pop(sandbox_id)
         timer.cancel()
-        self._endings.put(sandbox_id, why, _ENDINGS_REMEMBERED)
+        self._endings[sandbox_id] = why
         return self._in_background(sandbox.close())
 
     async def delete(self, sandbox_id: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import Field
 
 from dialects.errors import ConnectionLost, SqlError
-from sandbox.grading.attempt import Attempt
+from sandbox.copies.database import Database
 from sandbox.grading.task import ExecuteRequest, InvalidTask, PlanRequest, Request, Seconds
 from sandbox.grading.verdict import Verdict
 from sandbox.pool.leases import BuiltTemplate
@@ -194,7 +194,7 @@ class Sandbox:
         except ConnectionLost as error:
             raise SandboxFault(f"The copy could not be saved: {error}") from None
 
-    async def _call(self, function: Callable[[R, Attempt], T], request: R) -> T:
+    async def _call(self, function: Callable[[R, Database], T], request: R) -> T:
         built, worker = self._shelf, self._worker
         job = Job(function, request, ((built.template, False),), last=True)
         try:

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from sandbox.grading.misspelling import misspelling
+from sandbox.grading.registry import profile_names, profiles
 from sandbox.grading.task import (
-    COMPARISON_PROFILES,
     GOLD_NAMES,
-    TEST_PROFILES,
     InvalidTask,
-    Profile,
     Request,
     Sql,
     Task,
@@ -25,7 +23,7 @@ class UnansweredTask(Task):
 
 
 def comparison(record: dict[str, Any]) -> Task:
-    profile = _profile(record, COMPARISON_PROFILES)
+    profile = _profile(record, with_tests=False)
     task = Task.parse({**record, "profile": profile, "test_cases": ()})
     if record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
@@ -33,18 +31,18 @@ def comparison(record: dict[str, Any]) -> Task:
 
 
 def with_tests(record: dict[str, Any]) -> Task:
-    return Task.parse({**record, "profile": _profile(record, TEST_PROFILES)})
+    return Task.parse({**record, "profile": _profile(record, with_tests=True)})
 
 
 def either(record: Any) -> Task:
     if not isinstance(record, dict):
         raise InvalidTask("an item must be a JSON object")
-    has_tests = "test_cases" in record or record.get("profile") in ("critic", "livesqlbench")
+    has_tests = "test_cases" in record or record.get("profile") in _profiles_of_tests_alone()
     return with_tests(record) if has_tests else comparison(record)
 
 
 def unanswered(record: dict[str, Any], *, need_gold: bool = True) -> Task:
-    profile = _profile(record, TEST_PROFILES) if record.get("test_cases") else "strict"
+    profile = _profile(record, with_tests=True) if record.get("test_cases") else "strict"
     task = UnansweredTask.parse({**record, "profile": profile})
     if need_gold and record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
@@ -63,8 +61,12 @@ def id_of(record: Any) -> TaskId:
         return None
 
 
-def _profile(record: dict[str, Any], allowed: tuple[Profile, ...]) -> Profile:
-    """The first that is allowed is the default."""
+def _profiles_of_tests_alone() -> list[str]:
+    return [name for name, profile in profiles().items() if not profile.compares]
+
+
+def _profile(record: dict[str, Any], *, with_tests: bool) -> str:
+    allowed = profile_names(with_tests=with_tests)
     if slip := misspelling(Task, record):  # The default would hide a misspelt `profile`.
         raise InvalidTask(slip)
     wanted = record.get("profile") or allowed[0]

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
-from sandbox.benchmarks import Format
+from sandbox.benchmarks.base import Format
 from sandbox.benchmarks.entry import Answer, Entry
 from sandbox.files.record import id_key
 

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import dialects
-from sandbox.benchmarks import FORMATS, Format, names, recognise
+from sandbox.benchmarks import names
+from sandbox.benchmarks.base import Format
+from sandbox.benchmarks.beaver import FORMAT as FOLDERS
 from sandbox.benchmarks.beaver import folder_records
 from sandbox.benchmarks.entry import Entry
+from sandbox.benchmarks.formats import recognise
 from sandbox.files.record import BadFile, Record, Tally, counted
 from sandbox.files.records import InputFile, records
 from sandbox.grading.misspelling import as_spelt_by, misspelling
@@ -68,7 +71,7 @@ def require_solutions(task_set: TaskSet) -> None:
 
 def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
     if source.path.is_dir():
-        return FORMATS["beaver"], folder_records(source, "gold", "sql")
+        return FOLDERS, folder_records(source, "gold", "sql")
     stream = records(source, names.FIELDS)
     first = next(stream, None)
     if first is None:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Self
 
-from sandbox.benchmarks import Format
+from sandbox.benchmarks.base import Format
 from sandbox.benchmarks.entry import Entry
 from sandbox.files.record import Record
 

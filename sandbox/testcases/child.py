@@ -1,5 +1,6 @@
 """The confined process in which one task's tests run, one after another."""
 
+import builtins
 import inspect
 import io
 import linecache
@@ -7,15 +8,20 @@ import pickle
 import sys
 import threading
 import traceback
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 from sandbox.confine.channel import Channel
 from sandbox.testcases.names import given_names
 from sandbox.testcases.proxies import Connection
+from sandbox.testcases.quirks import Quirks
 from sandbox.testcases.wire import to_owner
 
 LONGEST_OUTPUT = 2**16
+NO_FUNCTION = "it defines no function test_case"
 _FILE = "<test>"
+_ROWS = "pred_query_result"
 
 
 class _Output(io.StringIO):
@@ -25,6 +31,30 @@ class _Output(io.StringIO):
 
     def close(self) -> None:
         """It is read after the test."""
+
+
+class _Names(dict[str, Any]):
+    """A test's names. The prediction's rows may be many, so they are fetched when first needed."""
+
+    def __init__(self, names: dict[str, Any], fetch_rows: Callable[[], Any]) -> None:
+        super().__init__(names)
+        self._fetch_rows = fetch_rows
+
+    def __missing__(self, name: str) -> Any:
+        if name != _ROWS:
+            raise KeyError(name)
+        return self.setdefault(name, self._fetch_rows())
+
+    def __contains__(self, name: object) -> bool:
+        return name == _ROWS or super().__contains__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __getattribute__(self, attribute: str) -> Any:
+        if attribute in ("get", "keys", "values", "items", "copy", "pop"):
+            self[_ROWS]
+        return super().__getattribute__(attribute)
 
 
 def serve(channel: Channel) -> None:
@@ -38,32 +68,36 @@ def serve(channel: Channel) -> None:
             raise answer
         return answer
 
-    quirks, arguments, conditions, pred_query_result = pickle.loads(channel.receive())
+    quirks, arguments, conditions = pickle.loads(channel.receive())
     connection = Connection(ask, quirks)
-    names = {**given_names(ask, connection), "pred_query_result": pred_query_result}
+    given, fetch_rows = given_names(ask, connection), cache(partial(ask, "pred_rows"))
     while True:
         source = pickle.loads(channel.receive())
         output = sys.stdout = sys.stderr = _Output()
-        status, message = _run(source, dict(names), (*arguments, connection), conditions)
+        # A class body and `eval` pass over the globals' own look-up, and then try the built-ins.
+        names = _Names({**given, "__builtins__": _Names(vars(builtins), fetch_rows)}, fetch_rows)
+        status, message = _run(source, names, (*arguments, connection), conditions, quirks)
         turn.acquire()  # A thread that the test left behind must not speak in between.
         channel.send(to_owner("ended", status, message, output.getvalue()))
         turn.release()
 
 
 def _run(
-    source: str, names: dict[str, Any], arguments: tuple[Any, ...], conditions: Any
+    source: str, names: dict[str, Any], arguments: tuple[Any, ...], conditions: Any, quirks: Quirks
 ) -> tuple[str, str | None]:
     linecache.cache[_FILE] = (len(source), None, source.splitlines(keepends=True), _FILE)
     try:
         names["__name__"] = "test_case"
         exec(compile(source, _FILE, "exec"), names)
-        if not callable(test := names.get("test_case")):
-            return "error", "it defines no function test_case"
+        if not callable(test := dict.get(names, "test_case")):
+            return "error", NO_FUNCTION
         parameters = inspect.signature(test).parameters
         if "conditions" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-            test(*arguments, conditions=conditions)
+            returned = test(*arguments, conditions=conditions)
         else:
-            test(*arguments)
+            returned = test(*arguments)
+        if quirks.honest and isinstance(returned, int) and not returned:
+            return "failed", f"it returned {returned}"
     except AssertionError as failure:
         return "failed", (str(failure) or _failing_line(failure))[:LONGEST_OUTPUT]
     except BaseException as error:

@@ -20,12 +20,18 @@ class Quirks:
     """The helpers are LiveSQLBench's: they round, and take `conditions`."""
     default_test: bool = False
     """For a task without tests."""
+    default_test_category: str | None = None
+    """Tasks of this category get it in place of their own."""
     swaps_for_efficiency: bool = True
     driver: str | None = None
     """A module of the standard library whose errors a test may catch."""
     fetch_needs_a_result: bool = True
     honest: bool = False
-    """Under `strict`, the `remove_*` helpers change nothing."""
+    """Under `strict`, the `remove_*` helpers change nothing, and a test may not return False."""
+
+    @staticmethod
+    def of(dialect: str) -> "Quirks":
+        return _BY_DIALECT.get(dialect, _POSTGRESQL)
 
 
 _POSTGRESQL = Quirks()
@@ -52,10 +58,3 @@ _BY_DIALECT = {
         fetch_needs_a_result=False,
     ),
 }
-
-
-def quirks_of(dialect: str, profile: str) -> Quirks:
-    quirks = _BY_DIALECT.get(dialect, _POSTGRESQL)
-    if profile == "strict":
-        return replace(quirks, honest=True, row_cap=None, ex_base_ignores_errors=False)
-    return replace(quirks, rounds=True) if profile == "livesqlbench" else quirks

@@ -87,7 +87,8 @@ class TestProcess:
 
     def __init__(self, scene: Scene, services: Services, memory_bytes: int) -> None:
         arguments = list(scene.first), list(scene.second), scene.db_name
-        self._opening = scene.quirks, arguments, scene.conditions, scene.pred_query_result
+        self._opening = scene.quirks, arguments, scene.conditions
+        self._pred_rows = scene.pred_query_result
         self._services = services
         self._memory_bytes = memory_bytes
         self._child: Child | None = None
@@ -127,6 +128,8 @@ class TestProcess:
                     return Ending(
                         status, message and message[:LONGEST_OUTPUT], output[:LONGEST_OUTPUT]
                     )
+                case ["pred_rows"]:
+                    child.channel.send(to_test(self._pred_rows), deadline)
                 case [str() as name, *arguments] if name in _SIGNATURES:
                     child.channel.send(to_test(self._answer(name, arguments)), deadline)
                 case _:

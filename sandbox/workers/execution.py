@@ -5,18 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dialects.base import Dialect, Mode
-from dialects.errors import SqlError
 from dialects.results import Fetch, ForeignKey, Plan, Result, Table
 from dialects.values import json_rows
-from sandbox.copies.connection import Connection
-from sandbox.grading.attempt import Attempt, ScriptFailed
-from sandbox.grading.stage import template_facts
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import NO_SQL, Error, ScriptFailed
+from sandbox.copies.task_copy import TaskCopy
 from sandbox.grading.task import ExecuteRequest, PlanRequest, Request
-from sandbox.grading.verdict import Error
 
-Outcome = Literal["ok", "error", "timeout"]
+Status = Literal["ok", "error", "timeout"]
 
-_NO_SQL = SqlError("no_sql", "there is no SQL in it")
 _SAMPLE_BYTES = 2**16
 
 
@@ -37,7 +34,7 @@ class Execution:
     """`columns` and `rows` are the last result set."""
 
     id: str | int | float | None = None
-    status: Outcome = "ok"
+    status: Status = "ok"
     columns: list[ResultColumn] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
     truncated: bool = False
@@ -46,7 +43,7 @@ class Execution:
     warnings: list[str] = field(default_factory=list)
 
     def fail(self, error: Error) -> None:
-        self.status, self.error = outcome_of(error), error
+        self.status, self.error = status_of(error), error
 
 
 @dataclass
@@ -54,7 +51,7 @@ class Plans:
     """`total_cost` is null where the engine gives no costs, or nothing was planned."""
 
     id: str | int | float | None = None
-    status: Outcome = "ok"
+    status: Status = "ok"
     total_cost: float | None = None
     plans: list[Plan] = field(default_factory=list)
     error: Error | None = None
@@ -102,28 +99,21 @@ class SchemaRequest(Request):
     sample_rows: int = 3
 
 
-def execute(request: ExecuteRequest, attempt: Attempt) -> Execution:
-    statements = attempt.units(request.sql, Mode.STATEMENT)
-
-    def work(connection: Connection) -> Execution:
-        attempt.set_up(connection)
-        execution = run_statements(attempt, connection, statements, request.max_rows)
-        attempt.clean_up(connection)
-        return execution
-
+def execute(request: ExecuteRequest, database: Database) -> Execution:
+    statements = database.statements(request.sql)
     try:
-        expected = [*request.preprocess_sql, *statements, *request.clean_up_sql]
-        execution = attempt.on_a_copy(work, expected=expected)
+        with database.connect(statements, clean_up=True, remember=False) as copy:
+            finish = bool(request.clean_up_sql)
+            execution = run_statements(copy, statements, request.max_rows, finish_last=finish)
     except ScriptFailed as failure:
         execution = Execution()
         execution.fail(failure.error)
-    execution.id, execution.warnings = request.id, attempt.warnings
+    execution.id, execution.warnings = request.id, database.notes.warnings
     return execution
 
 
 def run_statements(
-    attempt: Attempt,
-    connection: Connection,
+    copy: TaskCopy,
     statements: list[str],
     max_rows: int,
     *,
@@ -133,15 +123,13 @@ def run_statements(
     execution, last = Execution(), Result()
     try:
         if not statements:
-            raise ScriptFailed.of("sql", None, _NO_SQL)
+            raise ScriptFailed.of("sql", None, NO_SQL)
         for index, sql in enumerate(statements):
-            finish = (
-                finish_last or index < len(statements) - 1 or bool(attempt.request.clean_up_sql)
-            )
-            fetch = Fetch(max_rows, attempt.settings.max_result_bytes, finish)
+            finish = finish_last or index < len(statements) - 1
+            fetch = Fetch(max_rows, copy.settings.max_result_bytes, finish)
             started = time.perf_counter()
-            with attempt.running("sql", index):
-                result = connection.run(sql, fetch, Mode.STATEMENT, attempt.request.timeout_s)
+            with copy.notes.running("sql", index):
+                result = copy.connection.run(sql, fetch, Mode.STATEMENT, copy.setup.timeout_s)
             elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
             execution.statements.append(StatementReport(result.row_count, elapsed_ms))
             last = last if result.columns is None else result
@@ -149,59 +137,47 @@ def run_statements(
         execution.fail(failure.error)
     else:
         execution.columns = [ResultColumn(*column) for column in last.columns or ()]
-        execution.rows = json_rows(last.rows, attempt.dialect.float_names)
+        execution.rows = json_rows(last.rows, copy.dialect.float_names)
         execution.truncated = last.truncated
     return execution
 
 
-def plan(request: PlanRequest, attempt: Attempt) -> Plans:
-    statements = attempt.units(request.sql, Mode.STATEMENT)
-
-    def work(connection: Connection) -> Plans:
-        attempt.set_up(connection)
-        plans = plan_statements(attempt, connection, statements, analyze=request.analyze)
-        attempt.clean_up(connection)
-        return plans
-
+def plan(request: PlanRequest, database: Database) -> Plans:
+    statements = database.statements(request.sql)
     try:
-        expected = [*request.preprocess_sql, *statements, *request.clean_up_sql]
-        plans = attempt.on_a_copy(work, expected=expected)
+        with database.connect(statements, clean_up=True, remember=False) as copy:
+            plans = plan_statements(copy, statements, analyze=request.analyze)
     except ScriptFailed as failure:
-        plans = Plans(status=outcome_of(failure.error), error=failure.error)
-    plans.id, plans.warnings = request.id, attempt.warnings
+        plans = Plans(status=status_of(failure.error), error=failure.error)
+    plans.id, plans.warnings = request.id, database.notes.warnings
     return plans
 
 
-def plan_statements(
-    attempt: Attempt, connection: Connection, statements: list[str], *, analyze: bool
-) -> Plans:
+def plan_statements(copy: TaskCopy, statements: list[str], *, analyze: bool) -> Plans:
     """What has no plan by nature runs, so that a new index counts for the query after it."""
     if not statements:
-        raise ScriptFailed.of("sql", None, _NO_SQL)
+        raise ScriptFailed.of("sql", None, NO_SQL)
     found = []
-    timeout_s = attempt.request.timeout_s
+    timeout_s = copy.setup.timeout_s
     for index, sql in enumerate(statements):
-        with attempt.running("sql", index):
-            if attempt.dialect.can_plan(sql):
-                found.append(connection.plan(sql, timeout_s, analyze=analyze))
+        with copy.notes.running("sql", index):
+            if copy.dialect.can_plan(sql):
+                found.append(copy.connection.plan(sql, timeout_s, analyze=analyze))
             else:
-                connection.run(sql, attempt.no_rows, Mode.STATEMENT, timeout_s)
+                copy.connection.run(sql, copy.no_rows, Mode.STATEMENT, timeout_s)
     costs = [each.cost for each in found if each.cost is not None]
     return Plans(total_cost=sum(costs) if costs else None, plans=found)
 
 
-def read_schema(request: SchemaRequest, attempt: Attempt) -> Schema:
-    catalog = template_facts(attempt)[0]
-    fetch = Fetch(request.sample_rows, _SAMPLE_BYTES)
-
-    def sample(connection: Connection) -> list[SchemaTable]:
-        return [
-            _describe(table, connection.read_table(table, fetch), attempt.dialect)
+def read_schema(request: SchemaRequest, database: Database) -> Schema:
+    catalog, fetch = database.catalog, Fetch(request.sample_rows, _SAMPLE_BYTES)
+    with database.reader() as connection:
+        tables = [
+            _describe(table, connection.read_table(table, fetch), database.dialect)
             for table in catalog.tables
         ]
-
     objects = [SchemaObject(*other) for other in sorted(catalog.others)]
-    return Schema(request.dialect, request.db_id, attempt.on_a_copy(sample, expected=()), objects)
+    return Schema(request.dialect, request.db_id, tables, objects)
 
 
 def _describe(table: Table, sample: Result, dialect: Dialect) -> SchemaTable:
@@ -213,5 +189,5 @@ def _describe(table: Table, sample: Result, dialect: Dialect) -> SchemaTable:
     )
 
 
-def outcome_of(error: Error) -> Outcome:
+def status_of(error: Error) -> Status:
     return "timeout" if error.kind == "timeout" else "error"

@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from dialects.errors import ConnectionLost, EngineUnavailable, ErrorKind, LoadError
 from sandbox import __version__
-from sandbox.grading.attempt import Attempt
+from sandbox.copies.database import Database
 from sandbox.grading.grade import grade
 from sandbox.grading.task import InvalidTask, Request, Task, TaskId
 from sandbox.grading.verdict import Error, Provenance, Status, Verdict
@@ -111,7 +111,7 @@ class Grader:
         *,
         bulk: bool = False,
         on: Sequence[BuiltTemplate] = (),
-        by: Callable[[Task, Attempt], Verdict] = grade,
+        by: Callable[[Task, Database], Verdict] = grade,
     ) -> Verdict:
         """`on` names the templates, where they are not those that `db_id` means now."""
         started = time.monotonic()
@@ -166,7 +166,7 @@ class Grader:
 
     async def submit(
         self,
-        function: Callable[[R, Attempt], T],
+        function: Callable[[R, Database], T],
         request: R,
         *,
         bulk: bool = False,
@@ -177,7 +177,7 @@ class Grader:
 
     async def run(
         self,
-        function: Callable[[R, Attempt], T],
+        function: Callable[[R, Database], T],
         request: R,
         bulk: bool,
         on: Sequence[BuiltTemplate],
@@ -196,7 +196,11 @@ class Grader:
             ):
                 raise InvalidTask(why)
             templates = tuple((built.template, built.offers_reader) for built in built_templates)
-            family = family_of(request) if self.settings.cache_bytes else None
+            family = (
+                family_of(request)
+                if self.settings.cache_bytes and self.settings.shortcuts
+                else None
+            )
             job = Job(function, request, templates, family=family)
             outcome, began = await self._see_through(job, tuple(built_templates), bulk)
             made_by = (

@@ -16,9 +16,13 @@ from typing import Any, cast
 from dialects.base import Access, Copy, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox.confine.channel import Channel
-from sandbox.copies.lender import Clock, Holdings, TemplateLender
+from sandbox.confine.forkserver import CannotStart
+from sandbox.copies import database as copies
+from sandbox.copies.cache import Cache
+from sandbox.copies.lender import Clock, Lender
+from sandbox.copies.notes import Notes
+from sandbox.copies.outcome import Setup
 from sandbox.grading import grade  # noqa: F401 (loaded before the first task waits for it)
-from sandbox.grading.attempt import Attempt
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.growth import Overgrowth
@@ -30,7 +34,7 @@ _PASSED_ON = (ConnectionLost, EngineUnavailable, InvalidTask, LoadError, Overloa
 
 
 class _Front:
-    """A `lending.Counter`, and the way to a job's `Colleagues`."""
+    """A `lender.FrontChannel`."""
 
     def __init__(self, channel: Channel) -> None:
         self.has_family = False
@@ -70,7 +74,7 @@ class _Front:
         self.say(Message.SHARE, key, result)
 
     @contextlib.contextmanager
-    def groundwork(self) -> Iterator[None]:
+    def shared_setup(self) -> Iterator[None]:
         self._tell_family(Message.SHARED_SETUP, True)
         try:
             yield
@@ -93,42 +97,47 @@ def main(descriptor: int) -> None:
     with contextlib.suppress(EOFError):
         settings: Settings = front.listen()
         _limit_memory(settings)
-        holdings = Holdings(front, settings)
+        cache = Cache(Lender(front, settings))
         _collect_rarely()
         front.say(Message.READY)
         while True:
             job, recalled = front.listen()
-            holdings.forget(recalled)
-            front.say(*_run(Job(*job), front, holdings, settings))
+            cache.forget(recalled)
+            front.say(*_run(Job(*job), front, cache))
 
 
-def _run(job: Job, front: _Front, holdings: Holdings, settings: Settings) -> tuple[Message, Any]:
-    front.has_family, holdings.ran_short = job.family is not None, False
-    clock = holdings.clock = Clock(settings.max_task_s, job.give_up_after_s)
-    lender, *gold = [TemplateLender(holdings, *template) for template in job.templates]
+def _run(job: Job, front: _Front, cache: Cache) -> tuple[Message, Any]:
+    lender, request, notes = cache.lender, job.request, Notes(last_try=job.last)
+    front.has_family, lender.ran_short = job.family is not None, False
+    clock = lender.clock = Clock(lender.settings.max_task_s, job.give_up_after_s)
     if job.last:  # A copy that died while it was idle must not be blamed on this task.
         for template, _ in job.templates:
-            holdings.drop_reader(template)
-            holdings.drop_prepared(template)
-    attempt = Attempt(job.request, lender, front, settings, job.last, gold[0] if gold else None)
+            cache.drop_copies(template)
+    work = copies.Job(cache, notes, request.privileged)
+    setup = Setup(request.preprocess_sql, request.clean_up_sql, request.timeout_s)
+    databases = [copies.Database(work, *template, setup) for template in job.templates]
+    database = databases[0]
+    database.for_gold = databases[-1]
     try:
-        outcome = job.function(job.request, attempt)
+        outcome = work.do(lambda: job.function(request, database))
     except _PASSED_ON as error:
-        no_room = isinstance(error, EngineUnavailable) and lender.dialect.is_shortage(error)
+        no_room = isinstance(error, EngineUnavailable) and database.dialect.is_shortage(error)
         return (
             Message.RAN_SHORT if no_room and not job.last else Message.FAILED,
             error.with_traceback(None),
         )
+    except CannotStart as error:
+        return Message.FAILED, SandboxFault(f"Cannot run the tests: {error}.")
     except Exception as error:
-        if clock.past_leash():
+        if clock.should_give_up():
             return Message.TOO_SLOW, None
         traceback.print_exc()
         return Message.FAILED, SandboxFault(f"The grader failed: {error!r:.300}")
-    if clock.past_leash():
+    if clock.should_give_up():
         return Message.TOO_SLOW, None
-    if holdings.ran_short and not job.last:
+    if lender.ran_short and not job.last:
         return Message.RAN_SHORT, None
-    return Message.BLAMED if attempt.losses else Message.DONE, outcome
+    return Message.BLAMED if notes.losses else Message.DONE, outcome
 
 
 def _limit_memory(settings: Settings) -> None:

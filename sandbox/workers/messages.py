@@ -11,7 +11,7 @@ from sandbox.grading.task import Request
 
 class Job(NamedTuple):
     function: Callable[..., Any]
-    """At module level. It is called with the request and an `Attempt`."""
+    """At module level. It is called with the request and a `Database`."""
     request: Request
     templates: tuple[tuple[Template, bool], ...]
     """Each with whether it has readers. A second one is the gold's."""

@@ -14,14 +14,13 @@ from typing import Any, cast
 
 from dialects.base import Access, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
-from sandbox.grading.memory import Memory
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.leases import Borrower, BuiltTemplate, Lease
 from sandbox.settings import Settings
 from sandbox.workers.messages import Job, Message, SandboxFault
+from sandbox.workers.shared_golds import SharedGolds
 
 _LENGTH = struct.Struct("!Q")
-_ENTRY_BYTES = 256
 _PACKAGES = str(Path(__file__).parents[2])
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[2]);"
@@ -36,12 +35,11 @@ class WorkerDied(Exception):
 
 
 class Worker(asyncio.Protocol):
-    def __init__(self, settings: Settings, golds: Memory[bytes]) -> None:
+    def __init__(self, settings: Settings, golds: SharedGolds) -> None:
         """`golds` holds the results that all workers share."""
         self.borrower = Borrower()
         self.alive = True
         self._golds = golds
-        self._golds_budget = settings.cache_bytes
         self._family: Hashable | None = None
         self._shared_setup_s = 0.0
         self._shared_setup_began: float | None = None
@@ -145,8 +143,7 @@ class Worker(asyncio.Protocol):
         elif kind is Message.RECALL:
             self._send(self._golds.get(content[0]))
         elif kind is Message.SHARE:
-            key, result = content
-            self._golds.put(key, result, self._golds_budget, len(result) + _ENTRY_BYTES)
+            self._golds.put(*content)
         elif kind is Message.SHARED_SETUP:
             self._shared_setup_s = self.shared_setup_s()
             self._shared_setup_began = self._loop.time() if content[0] else None

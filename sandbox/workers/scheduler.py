@@ -15,12 +15,14 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from sandbox.grading.memory import Memory
+from cachetools import LRUCache
+
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.settings import Settings
 from sandbox.workers.families import is_worth_waiting
 from sandbox.workers.messages import Job, Message
 from sandbox.workers.process import Worker
+from sandbox.workers.shared_golds import SharedGolds
 
 _PATIENCE_S = 0.25
 _EXPRESS_LIMIT_S = 0.5
@@ -51,12 +53,12 @@ class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._loop = asyncio.get_running_loop()
-        self.golds: Memory[bytes] = Memory()
+        self.golds = SharedGolds(settings.cache_bytes)
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
         self._busy: dict[Worker, _Ticket] = {}
         self._queue: deque[_Ticket] = deque()
         self._followers: dict[Worker, deque[_Ticket]] = {}
-        self._unshared_until: Memory[float] = Memory()
+        self._unshared_until: LRUCache[Hashable, float] = LRUCache(_UNSHARED_REMEMBERED)
         """Families whose last job left no copy to share."""
         self._regular = 0
         self._express_taken = self._alone = False
@@ -157,7 +159,7 @@ class Scheduler:
             self._alone = False
         if ticket.family is not None and not worker.prepared_for(ticket.family):
             until = self._loop.time() + _UNSHARED_FOR_S
-            self._unshared_until.put(ticket.family, until, _UNSHARED_REMEMBERED)
+            self._unshared_until[ticket.family] = until
         if worker.alive and not ticket.own_worker:
             self._idle.append(worker)
         if worker in self._followers:

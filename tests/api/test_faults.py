@@ -12,12 +12,12 @@ import pytest
 
 import dialects
 from dialects.mysql.slots import Slot
-from sandbox.grading.memory import Memory
 from sandbox.grading.task import Request
 from sandbox.runtimes.local import LocalHost
 from sandbox.settings import Settings
 from sandbox.workers.messages import Job
 from sandbox.workers.process import Worker, WorkerDied
+from sandbox.workers.shared_golds import SharedGolds
 from tests.support.service import SLOW, Service, Shop, wait_until
 
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
@@ -166,7 +166,7 @@ def test_workers_never_wait_for_copies_that_they_keep_themselves(home):
 
 def test_a_job_for_a_worker_that_has_died_fails_at_once(settings):
     async def run():
-        worker = Worker(settings, Memory())
+        worker = Worker(settings, SharedGolds(0))
         await worker.ready()
         await worker.close()
         await asyncio.wait_for(worker.run(Job(print, Request(db_id="shop"), ()), ()), 30)

@@ -1,7 +1,5 @@
 import pytest
 
-import dialects
-from sandbox.grading.volatility import reads_clock_or_chance
 from tests.support.service import SLOW
 
 
@@ -55,13 +53,5 @@ def test_tests_must_pass_the_gold_and_fail_other_answers(lite):
     assert findings("== 4") == ["gold_fails"]
 
 
-@pytest.mark.parametrize(
-    ("name", "sql", "reads_the_clock"),
-    [
-        ("sqlite", 'SELECT strftime("%Y", "now")', True),
-        ("sqlite", "SELECT \"now\", 'now or never' FROM t", False),
-        ("postgresql", "SELECT $$now$$::date", True),
-    ],
-)
-def test_the_clock_is_found_in_other_quotes(name, sql, reads_the_clock):
-    assert bool(reads_clock_or_chance(sql, dialects.get(name).syntax)) is reads_the_clock
+def test_the_clock_is_found_in_other_quotes(lite):
+    assert lite.findings('SELECT strftime("%Y", "now")') == ["nondeterministic"]

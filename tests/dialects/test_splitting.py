@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dialects
+from dialects.analysis import Query
 from dialects.scanning import Scanner, lines_of
-from sandbox.grading.outline import Outline
 
 PLAIN = [
     "SELECT 1",
@@ -69,10 +69,9 @@ def test_any_text_is_scanned_whole_and_split_into_its_own_pieces(name, text):
     dialect = dialects.get(name)
     assert "".join(token.text for token in Scanner(lines_of(text), dialect.syntax)) == text
     assert all(statement in text for statement in dialect.split(text))
-    outline = Outline.of(text, dialect.syntax)
-    for key in outline.sort_keys:
-        assert outline.position_of(key, ["a"]) in (None, 0)
-    assert (cut := outline.cut()) is None or len(cut.uncut_sql) < len(text)
+    query = Query(text, dialect)
+    assert all(text[word.start : word.end].strip() for word in query.words)
+    assert (edited := query.sorted_further(["1"], 5)) is None or "5" in edited
 
 
 def test_mysql_delimiter():

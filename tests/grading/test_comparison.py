@@ -35,9 +35,11 @@ def test_the_engines_collation_decides_what_ties(shop):
     }
 
 
-def test_ties_that_cannot_be_found_demand_the_exact_order(lite):
-    gold = "SELECT DISTINCT kind FROM item ORDER BY id"
-    verdict = lite.compare(gold, "SELECT DISTINCT kind FROM item ORDER BY kind")
+@pytest.mark.dialects("postgresql")
+def test_an_order_that_cannot_be_found_out_is_demanded_exactly(shop):
+    gold = ["PREPARE q AS SELECT name FROM item ORDER BY id", "EXECUTE q"]
+    assert outcome(shop.compare(gold, "SELECT name FROM item ORDER BY id")) == PASSED
+    verdict = shop.compare(gold, "SELECT name FROM item ORDER BY id DESC")
     assert (verdict["reason"], verdict["warnings"]) == ("row_order", ["ties_unknown"])
 
 

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandbox.grading.volatility import may_vary
 from tests.support.service import SLOW, Service, Shop, scratch_home, source_of, wait_until
 
 SET_UPS = [
@@ -54,7 +53,7 @@ COMPARED = ("status", "reason", "strict", "metrics", "diff", "warnings", "error"
 
 @pytest.fixture(scope="module")
 def forgetful():
-    with scratch_home() as home, Service(home, cache_bytes=0, workers=1) as service:
+    with scratch_home() as home, Service(home, shortcuts=False, workers=1) as service:
         yield service
 
 
@@ -74,9 +73,7 @@ def answers(set_up, chance):
 def test_verdicts_equal_those_from_a_fresh_copy(shop, forgetful, dialect):
     chance = random.Random(7)
     tasks = [task for set_up in SET_UPS for task in answers(set_up, chance)]
-    # With no memory, and a set-up that writes, each task has a private copy of its own.
-    private = [{"preprocess_sql": "UPDATE digit SET d = d", **task} for task in tasks]
-    quick, slow = shop.batch(tasks), Shop(forgetful, dialect).batch(private)
+    quick, slow = shop.batch(tasks), Shop(forgetful, dialect).batch(tasks)
     for task, *pair in zip(tasks, quick, slow, strict=True):
         first, second = ({key: verdict[key] for key in COMPARED} for verdict in pair)
         assert first == second, task
@@ -140,21 +137,6 @@ def test_a_read_that_fails_after_writing_spoils_its_copy(shop, set_up, pred):
     assert (verdicts[0]["status"], set_ups(verdicts)) == ("pred_error", 2)
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [
-        'SELECT datetime("now")',
-        "SELECT $$now$$::timestamp",
-        "SELECT $a$ today $a$::date",
-        "SELECT unixepoch('subsec')",
-        "SELECT current_setting/**/('role')",
-    ],
-)
-def test_the_clock_and_the_surroundings_are_seen_in_any_spelling(sql):
-    assert may_vary(sql)
-    assert not may_vary("SELECT known AS current_bond FROM snow")
-
-
 @pytest.mark.dialects("postgresql")
 def test_a_remembered_read_does_not_hide_a_failed_transaction(shop):
     test = f"""
@@ -212,7 +194,5 @@ def test_a_gold_that_reads_chance_through_a_view_is_never_remembered(service, di
     script = "CREATE VIEW lucky AS SELECT random() AS n;"
     assert service.http.put(f"/v1/templates/{dialect}/lucky", content=script).is_success
     shop = Shop(service, dialect, "lucky")
-    seen = {
-        shop.compare("SELECT n FROM lucky", "SELECT 2")["diff"]["missing"][0][0] for _ in range(4)
-    }
-    assert len(seen) == 4
+    for _ in range(2):
+        assert shop.compare("SELECT n FROM lucky", "SELECT 2")["error"]["kind"] == "not_comparable"

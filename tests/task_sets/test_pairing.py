@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox.benchmarks import Format
+from sandbox.benchmarks.base import Format
 from sandbox.files.record import BadFile
 from sandbox.files.records import InputFile
 from sandbox.task_sets.predictions import answer_from_files

@@ -7,17 +7,28 @@ from decimal import Decimal
 from enum import Enum, auto
 from functools import partial
 from itertools import tee
-from operator import itemgetter, ne
+from operator import itemgetter, ne, sub
 from typing import Any
 
 from dialects.values import Json, Row
+from sandbox.grading.task import Options
+
+
+class FourBytes(float):
+    """A float from a column that the engine holds in four bytes."""
+
+    __slots__ = ()
+
 
 Number = int | float | Decimal
-NUMBERS = frozenset({int, float, Decimal})
+NUMBERS = frozenset({int, float, Decimal, FourBytes})
 
 _NESTED = frozenset({list, tuple, dict, Json})
-_BINARY_FLOAT = 1e-6
-_EXACT_TYPES = 1e-12
+_ROUNDING = 1e-12
+_NOISE = 1e-6
+"""What four-byte floats add, even to a sum that is given in eight."""
+_VISIBLE = 1e-4
+"""Numbers this far apart differ at any size, unless their type cannot tell them apart."""
 
 
 class _Mark(Enum):
@@ -39,36 +50,66 @@ class _Document:
 
 @dataclass(frozen=True)
 class Tolerance:
+    """When two unequal numbers match. Either limit, if given, replaces the default rule."""
+
     relative: float | None = None
-    absolute: float = 0
+    absolute: float | None = None
+
+    @classmethod
+    def of(cls, options: Options) -> "Tolerance":
+        return cls(options.rel_tol, options.abs_tol)
+
+    @property
+    def is_default(self) -> bool:
+        return self.relative is None and self.absolute is None
 
     def close(self, gold: Number, pred: Number) -> bool:
-        if type(gold) is float or type(pred) is float:
-            relative = _BINARY_FLOAT if self.relative is None else self.relative
-            x, y = as_float(gold), as_float(pred)
-            finite = math.isfinite(x) and math.isfinite(y)
-            return finite and math.isclose(x, y, rel_tol=relative, abs_tol=self.absolute)
+        if isinstance(gold, float) or isinstance(pred, float):
+            return self._close_floats(gold, pred)
         a, b = Decimal(gold), Decimal(pred)
         if not (a.is_finite() and b.is_finite()) or (_is_integer(a) and _is_integer(b)):
             return False
-        share = Decimal(repr(_EXACT_TYPES if self.relative is None else self.relative))
-        return abs(a - b) <= max(share * max(abs(a), abs(b)), Decimal(repr(self.absolute)))
+        gap, size = abs(a - b), max(abs(a), abs(b))
+        if self.is_default:
+            return gap <= Decimal(repr(_ROUNDING)) * size and gap < Decimal(repr(_VISIBLE))
+        return gap <= max(
+            Decimal(repr(self.relative or 0)) * size, Decimal(repr(self.absolute or 0))
+        )
 
-    def reach(self, value: float) -> float:
+    def _close_floats(self, gold: Number, pred: Number) -> bool:
+        x, y = as_float(gold), as_float(pred)
+        if not (math.isfinite(x) and math.isfinite(y)):
+            return False
+        gap, size = abs(x - y), max(abs(x), abs(y))
+        if not self.is_default:
+            return gap <= max((self.relative or 0) * size, self.absolute or 0)
+        if not (gold and pred):
+            return gap < _ROUNDING and isinstance(gold or pred, float)
+        is_narrow = type(gold) is FourBytes or type(pred) is FourBytes
+        return gap <= _ROUNDING * size or (gap <= _NOISE * size and (is_narrow or gap < _VISIBLE))
+
+    def reach(self, value: float, *, narrow: bool = False) -> float:
         """No number further from `value` than this is close to it."""
-        relative = max(_BINARY_FLOAT if self.relative is None else self.relative, 1e-15)
+        size = abs(value)
+        if self.is_default:
+            noise = _NOISE * size if narrow else min(_NOISE * size, _VISIBLE)
+            return 1.001 * max(_ROUNDING * size, noise, _ROUNDING)
+        relative = max(self.relative or 0, 1e-15)
         if relative >= 0.5:
             return math.inf
-        return 1.001 * max(self.absolute, abs(value) * relative / (1 - relative))
+        return 1.001 * max(self.absolute or 0, size * relative / (1 - relative))
 
     def equal_columns(self, gold: Row, pred: Row) -> bool:
         """As `equal`, and quicker for many cells of one type."""
         if gold == pred:
             return True
-        if {*map(type, gold), *map(type, pred)} != {float}:
-            return self.equal(gold, pred)
-        relative = _BINARY_FLOAT if self.relative is None else self.relative
-        return all(map(partial(math.isclose, rel_tol=relative, abs_tol=self.absolute), gold, pred))
+        if self.is_default and {*map(type, gold), *map(type, pred)} == {float}:
+            if all(map(partial(math.isclose, rel_tol=_ROUNDING), gold, pred)):
+                return True
+            are_near = max(map(abs, map(sub, gold, pred))) < _VISIBLE
+            if are_near and all(map(partial(math.isclose, rel_tol=_NOISE), gold, pred)):
+                return True
+        return self.equal(gold, pred)
 
     def equal(self, gold: Row, pred: Row) -> bool:
         """For rows from `normalize`."""
@@ -91,15 +132,18 @@ class Normalized:
     pred: Sequence[Row]
     inexact: tuple[int, ...]
     """The columns in which rows may also be equal by tolerance."""
+    narrow: bool = False
+    """Whether some of them may hold four-byte floats."""
 
 
 def normalize(gold: Sequence[Row], pred: Sequence[Row]) -> Normalized:
     width = len(gold[0]) if gold else len(pred[0]) if pred else 0
-    awkward, inexact = [], []
+    awkward, inexact, narrow = [], [], False
     for position in range(width):
         cell = itemgetter(position)
         kinds = {*map(type, map(cell, gold)), *map(type, map(cell, pred))}
-        has_fractions = float in kinds or Decimal in kinds
+        has_fractions = not kinds.isdisjoint((float, Decimal, FourBytes))
+        narrow = narrow or FourBytes in kinds or list in kinds
         if has_fractions or not kinds.isdisjoint((list, tuple, dict)):
             inexact.append(position)
         if (
@@ -110,7 +154,18 @@ def normalize(gold: Sequence[Row], pred: Sequence[Row]) -> Normalized:
             awkward.append(position)
     if awkward:
         gold, pred = ([_freeze_at(awkward, row) for row in rows] for rows in (gold, pred))
-    return Normalized(gold, pred, tuple(inexact))
+    return Normalized(gold, pred, tuple(inexact), narrow)
+
+
+def frozen(row: Row) -> Row:
+    """The row in a form that can be hashed."""
+    return tuple(map(_freeze, row))
+
+
+def as_four_bytes(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return list(map(as_four_bytes, cell))
+    return FourBytes(cell) if type(cell) is float else cell
 
 
 def numbers_in(cell: Any) -> Iterator[Number]:

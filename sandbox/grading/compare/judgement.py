@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from dialects.values import Row
+from dialects.base import Dialect
+from dialects.values import Interval, Json, Row, Spelled, json_rows
+from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, Verdict
 
 ROWS_SHOWN = 10
 
@@ -20,15 +23,47 @@ class Judgement:
     table: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
 
+    def verdict(self, dialect: Dialect) -> Verdict:
+        missing, extra = (
+            json_rows(rows, dialect.float_names, LONGEST_CELL_SHOWN) if rows else []
+            for rows in (self.missing, self.extra)
+        )
+        return Verdict(
+            status="passed" if self.passed else "failed",
+            reason=self.reason,
+            message=self.message,
+            metrics=self.metrics,
+            diff=Diff(self.gold_rows, self.pred_rows, missing, extra, self.table),
+        )
+
 
 def rows_of(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 def show(row: Row) -> str:
-    cells = ["NULL" if c is None else repr(c) if isinstance(c, str) else str(c) for c in row]
+    cells = list(map(_literal, row))
     text = cells[0] if len(cells) == 1 else f"({', '.join(cells)})"
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def _literal(cell: Any) -> str:
+    match cell:
+        case None:
+            return "NULL"
+        case str():
+            return "'" + cell[:100].replace("'", "''") + "'"
+        case bytes() | memoryview():
+            return f"x'{cell[:50].hex()}'"
+        case list() | tuple():
+            return f"[{', '.join(map(_literal, cell[:50]))}]"
+        case dict():
+            return "{" + ", ".join(f"{key}: {_literal(item)}" for key, item in cell.items()) + "}"
+        case bool():
+            return str(cell).upper()
+        case Json() | Spelled():
+            return cell.text
+    return cell.isoformat() if isinstance(cell, Interval) else str(cell)
 
 
 def column_count(gold: int, pred: int, gold_rows: Sequence[Row], rows: Sequence[Row]) -> Judgement:

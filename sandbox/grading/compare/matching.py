@@ -4,12 +4,14 @@ Equality under a tolerance is not transitive, so this is a bipartite matching. N
 be close are chained into clusters, which splits the rows into groups that are nearly always tiny.
 """
 
-from bisect import bisect_left, bisect_right
+import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import add, itemgetter, sub
 from typing import Any
 
 from dialects.values import Row
@@ -21,7 +23,11 @@ from sandbox.grading.compare.cells import (
     as_float,
     numbers_in,
 )
+from sandbox.grading.compare.neighbours import Tree
 from sandbox.grading.compare.sorting import pair_when_sorted
+
+_STEPS_A_ROW = 100
+_FEWEST_STEPS = 200_000
 
 
 @dataclass
@@ -77,7 +83,7 @@ def _groups(rows: Normalized, tolerance: Tolerance) -> Iterator[tuple[list[int],
     for position in range(len(both[0])):
         cells: Iterable[Any] = map(itemgetter(position), both)
         if position in rows.inexact:
-            cells = _clustered(list(cells), tolerance)
+            cells = _clustered(list(cells), tolerance, narrow=rows.narrow)
         keys = list(map(hash, zip(keys, cells, strict=True)))
     count = len(rows.gold)
     for _, members in groupby(sorted(range(len(both)), key=keys.__getitem__), keys.__getitem__):
@@ -86,14 +92,14 @@ def _groups(rows: Normalized, tolerance: Tolerance) -> Iterator[tuple[list[int],
         yield group[:split], [position - count for position in group[split:]]
 
 
-def _clustered(cells: list[Any], tolerance: Tolerance) -> Iterable[Any]:
+def _clustered(cells: list[Any], tolerance: Tolerance, *, narrow: bool) -> Iterable[Any]:
     nested = tuple in set(map(type, cells))
     found = chain.from_iterable(map(numbers_in, cells)) if nested else cells
     cluster_of: dict[Number, int] = {}
     previous, cluster = float("-inf"), 0
     for number in sorted({cell for cell in found if type(cell) in NUMBERS}):
         value = as_float(number)
-        if value != previous and not value - previous <= tolerance.reach(value):
+        if value != previous and not value - previous <= tolerance.reach(value, narrow=narrow):
             cluster += 1
         cluster_of[number], previous = cluster, value
 
@@ -115,22 +121,19 @@ class _Side:
         self.positions = [entry[1] for entry in entries]
         self.rows = [rows[position] for position in self.positions]
         self.partners: list[int | None] = [None] * len(entries)
-        self._by_axis: list[tuple[float, int]] = []
 
     def free(self) -> list[int]:
         return [index for index, partner in enumerate(self.partners) if partner is None]
 
-    def value(self, index: int, axis: int) -> float:
-        numbers = self.numbers[index]
-        return as_float(numbers[axis]) if axis < len(numbers) else 0
+    def identity(self, index: int) -> Any:
+        """1 and 1.0 are one key to Python, and yet are close to different numbers."""
+        return self.rows[index], tuple(map(repr, self.numbers[index]))
 
-    def near(self, value: float, axis: int, tolerance: Tolerance) -> Iterator[int]:
-        if not self._by_axis:
-            self._by_axis = sorted((self.value(n, axis), n) for n in range(len(self.rows)))
-        reach = tolerance.reach(value) if abs(value) != float("inf") else 0
-        start = bisect_left(self._by_axis, value - reach, key=itemgetter(0))
-        end = bisect_right(self._by_axis, value + reach, key=itemgetter(0))
-        return (self._by_axis[place][1] for place in range(start, end))
+    @cached_property
+    def tree(self) -> Tree:
+        points = [[*map(as_float, numbers)] for numbers in self.numbers]
+        width = min(map(len, points))
+        return Tree.of([(point[:width], index) for index, point in enumerate(points)])
 
 
 class _Group:
@@ -140,23 +143,30 @@ class _Group:
         self._tolerance = tolerance
         self._gold = _Side(rows.gold, left, rows.inexact)
         self._pred = _Side(rows.pred, right, rows.inexact)
-        self._axis = 0
+        self._narrow = rows.narrow
+        self._budget = self._steps_left = max(
+            _STEPS_A_ROW * (len(left) + len(right)), _FEWEST_STEPS
+        )
 
     def report(self, missing: Unpaired, extra: Unpaired) -> None:
         gold, pred = self._gold, self._pred
         self._pair_in_order()
-        if (gold.free() or pred.free()) and gold.rows and pred.rows:
-            self._axis = self._most_varied_axis()
-            self._complete()
-        for side, unpaired in ((gold, missing), (pred, extra)):
-            is_matched: dict[Row, bool] = {}
-            for index in side.free():
-                row = side.rows[index]
-                if row not in is_matched:
-                    is_matched[row] = next(self._equals(side, index, set()), None) is not None
-                unpaired.rows.append(side.positions[index])
-                if not is_matched[row]:
-                    unpaired.unmatched.append(side.positions[index])
+        lonely = [self._lonely(gold, pred), self._lonely(pred, gold)]
+        # A lonely row settles the verdict. The rest only improves what is shown of the difference.
+        self._steps_left = self._budget // 10 if any(lonely) else self._budget
+        self._complete(lonely[0], len(pred.free()) - len(lonely[1]))
+        for side, unpaired, alone in zip((gold, pred), (missing, extra), lonely, strict=True):
+            unpaired.rows += (side.positions[index] for index in side.free())
+            unpaired.unmatched += (side.positions[index] for index in alone)
+
+    def _lonely(self, side: _Side, other: _Side) -> set[int]:
+        """Those that equal no row of the other side."""
+        is_matched: dict[Any, bool] = {}
+        for index in side.free():
+            if (identity := side.identity(index)) not in is_matched:
+                equals = self._equals(side, index, ()) if other.rows else iter(())
+                is_matched[identity] = next(equals, None) is not None
+        return {index for index in side.free() if not is_matched[side.identity(index)]}
 
     def _pair_in_order(self) -> None:
         gold, pred = self._gold, self._pred
@@ -170,31 +180,31 @@ class _Group:
             else:
                 p += 1
 
-    def _most_varied_axis(self) -> int:
-        def spread(axis: int) -> float:
-            values = [self._gold.value(n, axis) for n in range(len(self._gold.rows))]
-            width = (max(values) - min(values)) / (self._tolerance.reach(max(values)) or 1)
-            return width if width == width else 0
-
-        return max(range(len(self._gold.numbers[0])), key=spread, default=0)
-
     def _equals(self, side: _Side, index: int, skipped: Any) -> Iterator[int]:
         other = self._pred if side is self._gold else self._gold
         row, equal = side.rows[index], self._tolerance.equal
-        for candidate in other.near(side.value(index, self._axis), self._axis, self._tolerance):
+        point = [*map(as_float, side.numbers[index])]
+        reach = [
+            self._tolerance.reach(x, narrow=self._narrow) if math.isfinite(x) else 0 for x in point
+        ]
+        for candidate in other.tree.within([*map(sub, point, reach)], [*map(add, point, reach)]):
+            self._steps_left -= 1
             if candidate not in skipped:
                 pair = (row, other.rows[candidate])
                 if equal(*pair) if side is self._gold else equal(*reversed(pair)):
                     yield candidate
 
-    def _complete(self) -> None:
-        """Augmenting paths. What a failed search has seen is no use to the next one either."""
+    def _complete(self, lonely: set[int], room: int) -> None:
+        """Augmenting paths. What a failed search has seen is no use to the next one either.
+
+        With one column of numbers the sorted pairing is already the largest. With more, the search
+        has a budget, and rows that it has not paired by then count as different.
+        """
         gold, pred = self._gold, self._pred
         came_from: dict[int, int] = {}
         expanded: set[Any] = set()
-        room = len(pred.free())
         for start in gold.free():
-            end = self._search(start, came_from, expanded) if room else None
+            end = self._search(start, came_from, expanded) if room and start not in lonely else None
             if end is not None:
                 room -= 1
                 while end is not None:
@@ -205,9 +215,9 @@ class _Group:
     def _search(self, start: int, came_from: dict[int, int], expanded: set[Any]) -> int | None:
         frontier = [start]
         for g in frontier:
-            # 1 and 1.0 are one key to Python, and yet are close to different numbers.
-            identity = self._gold.rows[g], tuple(map(repr, self._gold.numbers[g]))
-            if identity in expanded:
+            if self._steps_left < 0:
+                break
+            if (identity := self._gold.identity(g)) in expanded:
                 continue
             expanded.add(identity)
             for p in self._equals(self._gold, g, came_from):

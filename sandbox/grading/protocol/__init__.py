@@ -1,1 +1,1 @@
-"""BIRD-CRITIC's protocol: what the helpers do with a task's connection, under each profile."""
+"""The test protocol of BIRD-CRITIC: one connection, and what its helpers do with it."""

@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlalchemy import Engine, select
 
-from sandbox.benchmarks import FORMATS
 from sandbox.benchmarks.base import as_script
 from sandbox.benchmarks.bird import identity_of_question
 from sandbox.benchmarks.entry import Entry
+from sandbox.benchmarks.formats import formats
 from sandbox.benchmarks.motherduck import Correction
 from sandbox.files.record import id_key
 from sandbox.runs.errors import Conflict
@@ -70,7 +70,7 @@ class Reviews:
         if accepted and not item.pred_sql:
             raise Conflict("An answer with no SQL cannot be a gold.")
         review = Review(
-            identity=FORMATS[run.format].identity(item.entry),
+            identity=formats()[run.format].identity(item.entry),
             task_id=item.entry.id,
             db_id=item.entry.db_id,
             dialect=item.entry.dialect,
@@ -167,7 +167,7 @@ class Reviews:
 
 
 def _about(run: Run, entry: Entry) -> tuple[Any, ...]:
-    identity = FORMATS[run.format].identity(entry)
+    identity = formats()[run.format].identity(entry)
     return reviews.c.identity == identity, reviews.c.db_id.in_([entry.db_id, ""])
 
 

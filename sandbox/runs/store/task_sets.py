@@ -11,8 +11,8 @@ from typing import Any
 
 from sqlalchemy import Engine, exc, select
 
-from sandbox.benchmarks import FORMATS
 from sandbox.benchmarks.entry import Entry
+from sandbox.benchmarks.formats import formats
 from sandbox.files.record import id_key, quoted
 from sandbox.runs.errors import NotFound
 from sandbox.runs.store.database import insert_all
@@ -66,7 +66,7 @@ class TaskSets:
     def load(self, task_set_id: str) -> TaskSet:
         """A copy to join answers to. The caller closes it."""
         info = self.get(task_set_id)
-        return TaskSet(info.name, FORMATS[info.format], self._entries(task_set_id))
+        return TaskSet(info.name, formats()[info.format], self._entries(task_set_id))
 
     def page(self, task_set_id: str, offset: int, limit: int) -> Sequence[Entry]:
         query = select(tasks.c.entry).filter_by(task_set_id=task_set_id).order_by(tasks.c.position)

@@ -3,8 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from sandbox.grading.compare import beaver, bird, motherduck
-from sandbox.grading.efficiency import reward_for
+from sandbox.benchmarks.bird import reward_for
+from sandbox.grading.profile import profile_named
+
+beaver, bird, motherduck = map(profile_named, ("beaver", "bird", "motherduck"))
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,22 @@
-"""The helpers as the official evaluators have them."""
+"""The tests' helpers that use the connection, as the official evaluators have them."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import cached_property, partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dialects.base import Mode
 from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Fetch, Plan, Result
 from dialects.values import Row
-from sandbox.grading.compare import bird
+from sandbox.copies.task_copy import TaskCopy, too_large, units_of, whole_result
 from sandbox.grading.compare.cells import has_nan
 from sandbox.grading.compare.judgement import Judgement
-from sandbox.grading.stage import Stage
+from sandbox.grading.compare.sets import compare_sets
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import ComparedPlan
 from sandbox.testcases import helpers
@@ -26,70 +27,89 @@ from sandbox.testcases.runner import HelperFault
 T = TypeVar("T")
 
 _PLANS_SHOWN = 5
+_READINGS_KEPT = 16
 _NEVER_NAN = {int, str, bool, type(None)}
 _PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
 
 
-class OfficialHelpers:
+class GoldReading(NamedTuple):
+    """What gold SQL gave on a copy that had been changed. None if it failed there."""
+
+    items: tuple[str, ...]
+    result: Result | None
+
+
+class Helpers:
     """A `testcases.runner.Services`."""
 
-    def __init__(self, task: Task, stage: Stage, quirks: Quirks) -> None:
+    def __init__(self, task: Task, copy: TaskCopy, quirks: Quirks) -> None:
         self.deadline = math.inf
-        self.gold_failed = False
+        self.gold_failed = self.was_capped = False
         self.mismatch: Judgement | None = None
         """What the last `ex_base` that gave 0 saw."""
         self.plans: list[ComparedPlan] = []
+        self.readings: list[GoldReading] = []
         self.task = task
-        self.stage = stage
+        self.copy = copy
         self.quirks = quirks
-        self.attempt = stage.attempt
-        whole = self.attempt.whole_result
+        self._whole = whole = whole_result(copy.settings)
         self._fetch = Fetch(quirks.row_cap or whole.max_rows, whole.max_bytes, bool(quirks.row_cap))
 
+    def predict(self, sql: str) -> Any:
+        return self.rows_of(self.result_of(sql))
+
     def query(self, sql: str, as_dict: bool = False, *, as_gold: bool = False) -> Any:
-        as_gold = as_gold or (sql in self.task.gold_sql and sql not in self.task.pred_sql)
+        gold = self.task.gold_sql
+        as_gold = as_gold or (sql in gold and sql not in self.task.pred_sql)
         try:
-            return self.rows_of(self.result_of(sql, as_gold=as_gold), as_dict)
+            result = self.result_of(sql, as_gold=as_gold)
+            self._note_reading(sql, result)
+            return self.rows_of(result, as_dict)
         except SqlError:
-            self.gold_failed |= as_gold or sql in self.task.gold_sql
+            self.gold_failed |= as_gold or sql in gold
             raise
 
     def result_of(self, sql: str, *, as_gold: bool = False) -> Result:
         limit_s = self.task.gold_timeout if as_gold else self.task.timeout_s
-        result = self.calling(
-            lambda seconds: self.stage.run(sql, self._fetch, seconds, is_gold=as_gold), limit_s
-        )
-        if result.truncated:
-            if len(result.rows) != self.quirks.row_cap:
-                raise self.attempt.too_large()
-            self.attempt.warn("rows_capped")
-        return result
+        mode = Mode.STATEMENT if self.quirks.honest else Mode.ITEM
+        last = Result()
+        for unit in units_of(self.copy.dialect, [sql], mode):
+            run = partial(self.copy.run, unit, self._fetch, mode, is_gold=as_gold)
+            result = self.calling(run, limit_s)
+            if result.truncated:
+                if len(result.rows) != self.quirks.row_cap:
+                    raise too_large(self.copy.settings)
+                self.was_capped = True
+                self.copy.notes.warn("rows_capped")
+            last = last if result.columns is None else result
+        return last
 
     def rows_of(self, result: Result, as_dict: bool = False) -> Any:
         if result.columns is None:
             return self.quirks.no_result
-        rows = self.attempt.dialect.benchmark_rows(result)
+        rows = self.copy.dialect.benchmark_rows(result)
         if as_dict:
             names = [column.name for column in result.columns]
             return [dict(zip(names, row, strict=True)) for row in rows]
         return self.quirks.rows_type(rows)
 
     def cursor(self, sql: str, parameters: Any, autocommit: bool) -> Any:
-        mode, fetch = Mode.STATEMENT if autocommit else Mode.CURSOR, self.attempt.whole_result
-        run = self.stage.connection.run
-        self.stage.stop_remembering()  # What a read gives will depend on the open transaction.
+        mode, fetch = Mode.STATEMENT if autocommit else Mode.CURSOR, self._whole
+        run = self.copy.connection.run
+        self.copy.stop_remembering()  # What a read gives will depend on the open transaction.
         try:
             result = self.calling(lambda seconds: run(sql, fetch, mode, seconds, parameters))
             if result.truncated:
-                raise self.attempt.too_large()
+                raise too_large(self.copy.settings)
         except SqlError:
             self.gold_failed |= sql in self.task.gold_sql
             raise
+        self._note_reading(sql, result)
         columns = result.columns and [tuple(column) for column in result.columns]
-        return columns, self.attempt.dialect.benchmark_rows(result), result.row_count
+        return columns, self.copy.dialect.benchmark_rows(result), result.row_count
 
     def end_transaction(self, commit: bool) -> None:
-        self.calling(lambda seconds: self.stage.connection.end_transaction(seconds, commit=commit))
+        self.calling(lambda seconds: self.copy.connection.end_transaction(seconds, commit=commit))
 
     def ex_base(self, first: list[str], second: list[str], ordered: bool, as_dict: bool) -> int:
         if not first or not second:
@@ -122,12 +142,24 @@ class OfficialHelpers:
         seconds = min(limit_s or self.task.timeout_s, self.deadline - time.monotonic())
         try:
             return call(max(seconds, 0.001))
-        except SqlError as error:
-            if error.kind == "permission":
-                self.attempt.warn("needs_privilege")
-            raise
-        except ConnectionLost as lost:
-            raise self.attempt.blame(lost) from None
+        except (SqlError, ConnectionLost) as error:
+            raise self.copy.notes.blame(error) from None
+
+    @cached_property
+    def _gold_items(self) -> dict[str, int]:
+        """Their places, by a text that the `remove_*` helpers leave the same."""
+        return {_bare(sql): place for place, sql in enumerate(self.task.gold_sql)}
+
+    def _note_reading(self, sql: str, result: Result) -> None:
+        if (
+            result.columns is None
+            or len(self.readings) == _READINGS_KEPT
+            or self.copy.is_pristine()
+        ):
+            return
+        if (place := self._gold_items.get(_bare(sql))) is not None:
+            reading = GoldReading((*self.task.gold_sql[:place], sql), result)
+            self.readings += [reading] * (reading not in self.readings)
 
     def _compare(self, gold: Any, pred: Any, ordered: bool, as_dict: bool) -> int:
         if not (as_dict or self.quirks.rounds) and _plainly_the_same(gold, pred):
@@ -144,7 +176,7 @@ class OfficialHelpers:
         with_nan = same and has_nan(chain.from_iterable(gold))
         if same and not with_nan:
             return 1
-        found = bird.compare_sets(gold, pred)
+        found = compare_sets(gold, pred)
         if found.passed:
             found.message = (
                 "NaN equals nothing." if with_nan else "The order or the repeats differ."
@@ -170,7 +202,7 @@ class OfficialHelpers:
         return found
 
     def _plan_item(self, sql: str) -> list[Plan]:
-        connection, dialect = self.stage.connection, self.attempt.dialect
+        connection, dialect = self.copy.connection, self.copy.dialect
         first, *rest = dialect.split(sql) or [sql]
         plan = self.calling(lambda seconds: connection.plan(first, seconds))
         if rest and dialect.runs_batches:  # They run, and the last one's rows are not a plan.
@@ -178,10 +210,15 @@ class OfficialHelpers:
         return [] if rest else [plan]
 
     def _cost(self, plans: Sequence[Plan]) -> float:
-        dialect = self.attempt.dialect
+        dialect = self.copy.dialect
         if not dialect.has_plan_costs:
             return len(plans)
         return sum(dialect.benchmark_cost(plan) or 0 for plan in plans)
+
+
+def _bare(sql: str) -> str:
+    [text] = helpers.remove_round(helpers.remove_distinct_words(helpers.remove_comments([sql])))
+    return "".join(text.split()).rstrip(";")
 
 
 def _plainly_the_same(gold: Sequence[Row], pred: Sequence[Row]) -> bool:

@@ -1,49 +1,46 @@
 """The `strict` rules for two results."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import replace
+from typing import Literal
 
-from dialects.results import Result
+from dialects.base import Dialect
+from dialects.results import Result, converted
 from dialects.values import Row
 from sandbox.grading.compare import judgement
-from sandbox.grading.compare.cells import Normalized, Tolerance, normalize
+from sandbox.grading.compare.cells import Tolerance, as_four_bytes, normalize
 from sandbox.grading.compare.columns import arrangements
 from sandbox.grading.compare.judgement import ROWS_SHOWN, Judgement, rows_of, show
-from sandbox.grading.compare.matching import pair_rows
+from sandbox.grading.compare.matching import Unpaired, pair_rows
+from sandbox.grading.compare.ordering import Ordering
 from sandbox.grading.task import Options
-
-
-@dataclass(frozen=True)
-class Ordering:
-    """The gold's rows in an order that it allows. Neighbours with equal `keys` may swap."""
-
-    rows: Sequence[Row]
-    keys: Sequence[Row] | None = None
-    """None if no rows may."""
-
 
 FindOrdering = Callable[[], Ordering | None]
 """Asked only if the order alone differs. None: the gold has no order."""
 
 
-def tolerance_of(options: Options) -> Tolerance:
-    return Tolerance(options.rel_tol, options.abs_tol or 0)
-
-
-def same_rows(gold: Sequence[Row], pred: Sequence[Row], tolerance: Tolerance) -> bool:
+def same_rows(gold: Sequence[Row], pred: Sequence[Row]) -> bool:
     """As multisets."""
     if len(gold) != len(pred) or (gold and len(gold[0]) != len(pred[0])):
         return False
-    return not pair_rows(normalize(gold, pred), tolerance)[0].rows
+    return not pair_rows(normalize(gold, pred), Tolerance())[0].rows
+
+
+def with_widths(result: Result, dialect: Dialect) -> Result:
+    """With its four-byte floats marked as such."""
+    columns = enumerate(result.columns or ())
+    narrow = {n: as_four_bytes for n, column in columns if column.type in dialect.four_byte_floats}
+    return replace(result, rows=converted(result.rows, narrow)) if narrow else result
 
 
 def compare(gold: Result, pred: Result, options: Options, ordering: FindOrdering) -> Judgement:
     if pred.columns is None:
-        return judgement.no_result(gold.rows)
+        return replace(judgement.no_result(gold.rows), metrics={"row_f1": 0.0})
     if len(pred.columns) != len(gold.columns or ()):
         widths = len(gold.columns or ()), len(pred.columns)
-        return judgement.column_count(*widths, gold.rows, pred.rows)
+        found = judgement.column_count(*widths, gold.rows, pred.rows)
+        return replace(found, metrics={"row_f1": 0.0})
     found = _compare_rows(gold.rows, pred.rows, options, ordering)
     if found.passed or options.column_order:
         return found
@@ -61,10 +58,25 @@ def compare(gold: Result, pred: Result, options: Options, ordering: FindOrdering
 def _compare_rows(
     gold: Sequence[Row], pred: Sequence[Row], options: Options, ordering: FindOrdering
 ) -> Judgement:
-    tolerance = tolerance_of(options)
     rows = normalize(gold, pred)
-    sizes = len(gold), len(pred)
-    missing, extra = pair_rows(rows, tolerance)
+    missing, extra = pair_rows(rows, Tolerance.of(options))
+    found = _judge(
+        gold, pred, missing, extra, options, lambda: rows.gold != rows.pred and ordering()
+    )
+    paired, total = len(gold) - len(missing.rows), len(gold) + len(pred)
+    found.metrics = {"row_f1": 2 * paired / total if total else 1.0}
+    return found
+
+
+def _judge(
+    gold: Sequence[Row],
+    pred: Sequence[Row],
+    missing: Unpaired,
+    extra: Unpaired,
+    options: Options,
+    ordering: Callable[[], Ordering | Literal[False] | None],
+) -> Judgement:
+    tolerance, sizes = Tolerance.of(options), (len(gold), len(pred))
     as_sets = not (missing.unmatched or extra.unmatched)
     if not as_sets or (options.duplicates and (missing.rows or extra.rows)):
         lacking = [gold[n] for n in (missing.rows if options.duplicates else missing.unmatched)]
@@ -76,7 +88,7 @@ def _compare_rows(
         message = f"Same set of rows, but {row} comes back {how} often than in the gold."
         shown = lacking[:ROWS_SHOWN], surplus[:ROWS_SHOWN]
         return Judgement(False, "duplicates", message, *sizes, *shown)
-    if options.order is not False and rows.gold != rows.pred and (order := ordering()):
+    if options.order is not False and (order := ordering()):
         if not options.duplicates:
             order, pred = _without_repeats(order, pred)
         if (at := _first_out_of_order(order, pred, tolerance)) is not None:
@@ -87,25 +99,14 @@ def _compare_rows(
     return Judgement(True, None, message, *sizes)
 
 
-def tie_edges(order: Ordering) -> list[int]:
-    """Where each run of tied rows starts, and where the last one ends."""
-    if order.keys is None:
-        return list(range(len(order.rows) + 1))
-    keys = normalize(order.keys, ()).gold
-    # Two sums that differ only by rounding may come in either order from another right query.
-    rounding = Tolerance(relative=1e-12)
-    starts = (n for n, (a, b) in enumerate(pairwise(keys), 1) if not rounding.equal(a, b))
-    return [0, *starts, len(keys)]
-
-
 def _first_out_of_order(order: Ordering, pred: Sequence[Row], tolerance: Tolerance) -> int | None:
     rows = normalize(order.rows, pred)
-    for start, end in pairwise(tie_edges(order)):
+    for start, end in order.ties():
         left, right = rows.gold[start:end], rows.pred[start:end]
         if len(left) == len(right) == 1:
             if not tolerance.equal(left[0], right[0]):
                 return start
-        elif missing := pair_rows(Normalized(left, right, rows.inexact), tolerance)[0].rows:
+        elif missing := pair_rows(replace(rows, gold=left, pred=right), tolerance)[0].rows:
             return start + missing[0]
     return None
 
@@ -116,5 +117,5 @@ def _without_repeats(order: Ordering, pred: Sequence[Row]) -> tuple[Ordering, li
         sorted({row: n for n, row in reversed(list(enumerate(side)))}.values())
         for side in (rows.gold, rows.pred)
     )
-    keys = None if order.keys is None else [order.keys[n] for n in kept]
-    return Ordering([order.rows[n] for n in kept], keys), [pred[n] for n in kept_of_pred]
+    edges = order.edges and sorted({bisect_left(kept, edge) for edge in order.edges})
+    return Ordering([order.rows[n] for n in kept], edges), [pred[n] for n in kept_of_pred]

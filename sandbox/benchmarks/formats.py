@@ -1,0 +1,17 @@
+"""Finds the formats of task files."""
+
+from functools import cache
+
+from sandbox.benchmarks.base import Format
+from sandbox.files.record import Record
+from sandbox.grading.registry import declared
+
+
+@cache
+def formats() -> dict[str, Format]:
+    found = sorted((*declared("FORMAT"), Format()), key=lambda each: -each.precedence)
+    return {each.name: each for each in found}
+
+
+def recognise(record: Record) -> Format:
+    return next(each for each in formats().values() if each.recognises(record))
