@@ -22,6 +22,7 @@ from sqlsandbox_client.generation.running import work_through
 from sqlsandbox_client.generation.workbench import Options
 from sqlsandbox_client.retrieval.retrieve import retrieve
 from sqlsandbox_client.shapes import Json
+from sqlsandbox_client.terminal import pip_command, say
 from sqlsandbox_client.tools.bundles import BundleTools
 from sqlsandbox_client.tools.databases import DatabaseTools
 
@@ -44,7 +45,7 @@ def main() -> None:
         with Client(asked.url) as client:
             sys.exit(commands[asked.command](client, asked))
     except (SandboxError, UsageError, OSError) as error:
-        print(error, file=sys.stderr)
+        say(error, file=sys.stderr)
         sys.exit(1 if isinstance(error, ServiceUnavailable) else 2)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -67,9 +68,9 @@ def _generate(client: Client, asked: Namespace) -> int:
         generation = Generation(client, model, log, METHODS[asked.method], options)
         answers = generation.answer_all(questions, asked.concurrency)
         sent, received = log.tokens()
-    print(f"{len(answers):,} of {len(tasks):,} answered; {sent:,} tokens in, {received:,} out.")
+    say(f"{len(answers):,} of {len(tasks):,} answered; {sent:,} tokens in, {received:,} out.")
     if answers:
-        print(f"Predictions: {write_predictions(client, task_set_id, answers, out)}")
+        say(f"Predictions: {write_predictions(client, task_set_id, answers, out)}")
     if answers and asked.grade:
         answered = {answer["position"] for answer in answers}
         # Leaving out the tasks that failed would flatter the score.
@@ -81,8 +82,8 @@ def _generate(client: Client, asked: Namespace) -> int:
         run = client.create_run(task_set_id, answers + blanks, name=name, answered_only=True)
         total = client.run(run["id"], wait=True)["summary"]["total"]
         percent = total["accuracy"]["percent"]
-        print(f"Passed {total['passed']:,} of {total['answers']:,}: {percent:.2f}")
-        print(f"Run {run['id']}: {client.url}/runs/{run['id']}")
+        say(f"Passed {total['passed']:,} of {total['answers']:,}: {percent:.2f}")
+        say(f"Run {run['id']}: {client.url}/runs/{run['id']}")
     return int(len(answers) < len(questions))
 
 
@@ -111,8 +112,8 @@ def _judge(client: Client, asked: Namespace) -> int:
         if said["author"] == asked.model:
             mean = said["mean_score"]
             figure = f"{said['approved']:,} approved" if mean is None else f"mean {100 * mean:.1f}"
-            print(f"{said['topic']}, model-labelled: {figure} of {said['count']:,} answers")
-    print(f"No score has changed. To review: {client.url}/runs/{run_id}/review")
+            say(f"{said['topic']}, model-labelled: {figure} of {said['count']:,} answers")
+    say(f"No score has changed. To review: {client.url}/runs/{run_id}/review")
     return int(failed > 0)
 
 
@@ -120,13 +121,13 @@ def _retrieve(client: Client, asked: Namespace) -> int:
     _, tasks = _tasks(client, asked, hints=True)
     how = {name: getattr(asked, name) for name in ("table_list", "embedder", "reranker", "top")}
     for name, recall in retrieve(client, tasks, asked.out, **how):
-        print(name, *(f"recall@{k} {percent:.1f}" for k, percent in recall.items()), sep="  ")
+        say("  ".join([name, *(f"recall@{k} {percent:.1f}" for k, percent in recall.items())]))
     return 0
 
 
 def _bundle(client: Client, asked: Namespace) -> int:
     tables = write_bundle(client, asked.dialect, asked.db_id, asked.out)
-    print(f"Wrote {tables} tables to {asked.out}.")
+    say(f"Wrote {tables} tables to {asked.out}.")
     return 0
 
 
@@ -134,7 +135,7 @@ def _mcp(client: Client, asked: Namespace) -> int:
     try:
         from sqlsandbox_client.mcp_server import build_server
     except ImportError:
-        raise UsageError("This command needs: pip install 'sqlsandbox-client[mcp]'") from None
+        raise UsageError(f"This command needs: {pip_command('mcp>=2,<3')}") from None
     if asked.bundle_only and not asked.bundle:
         raise UsageError("--bundle-only needs --bundle.")
     tools = [] if asked.bundle_only else DatabaseTools(client).all()

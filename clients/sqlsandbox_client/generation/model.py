@@ -12,6 +12,7 @@ from typing import Any
 from sqlsandbox_client.errors import UsageError
 from sqlsandbox_client.generation.events import EventLog
 from sqlsandbox_client.shapes import Json
+from sqlsandbox_client.terminal import pip_command
 
 _TOO_LONG = re.compile(r"context.(length|window|size)|too (long|many tokens)|maximum.*tokens", re.I)
 _OF_THE_CONTEXT = re.compile(r"context.(length|window|size)", re.I)
@@ -47,9 +48,7 @@ class Model:
         try:
             import openai
         except ImportError:
-            raise UsageError(
-                "This command needs: pip install 'sqlsandbox-client[openai]'"
-            ) from None
+            raise UsageError(f"This command needs: {pip_command('openai')}") from None
         base_url, key = (
             base_url or os.environ.get("OPENAI_BASE_URL"),
             os.environ.get("OPENAI_API_KEY"),

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from sqlsandbox_client.errors import RequestRefused, UsageError
 from sqlsandbox_client.generation.model import Model, TaskFailed
+from sqlsandbox_client.terminal import say
 
 _BAR = 30
 _NAMED = 5
@@ -48,7 +49,7 @@ def _or_stop(job: Callable[[], None], model: Model) -> None:
 
 def report(names: Sequence[object], what: str) -> None:
     listed = ", ".join(map(str, names[:_NAMED])) + (", ..." if len(names) > _NAMED else "")
-    print(f"{len(names)} task{'s' * (len(names) != 1)} ({listed}): {what}", file=sys.stderr)
+    say(f"{len(names)} task{'s' * (len(names) != 1)} ({listed}): {what}", file=sys.stderr)
 
 
 def _show_progress(done: int, total: int) -> None:

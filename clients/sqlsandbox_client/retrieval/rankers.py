@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlsandbox_client.errors import UsageError
 from sqlsandbox_client.ranking import Bm25
+from sqlsandbox_client.terminal import pip_command
 
 Scores = list[list[float]]
 """For each question, each table's."""
@@ -37,7 +38,7 @@ def _load(kind: str, name: str) -> Any:
     try:
         import sentence_transformers
     except ImportError:
-        raise UsageError("A model needs: pip install 'sqlsandbox-client[embeddings]'") from None
+        raise UsageError(f"A model needs: {pip_command('sentence-transformers')}") from None
     try:
         return getattr(sentence_transformers, kind)(name)
     except (OSError, ValueError) as error:
