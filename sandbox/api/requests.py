@@ -57,11 +57,16 @@ async def read_model(request: Request, model: type[M]) -> M:
     return parse_model(model, await read_object(request))
 
 
-def parse_model(model: type[M], fields: dict[str, Any]) -> M:
+def well_spelt(model: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, unless one is a misspelling of the model's. Defaults would hide that."""
     if slip := misspelling(model, fields):
         raise InvalidTask(slip)
+    return fields
+
+
+def parse_model(model: type[M], fields: dict[str, Any]) -> M:
     try:
-        return model.model_validate(fields)
+        return model.model_validate(well_spelt(model, fields))
     except ValidationError as error:
         raise InvalidTask(describe(error)) from None
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
-from sandbox.api.requests import read_model, read_object
+from sandbox.api.requests import read_model, read_object, well_spelt
 from sandbox.grading.task import ExecuteRequest, Flag, PlanRequest, Seconds, Sources, Sql
 from sandbox.grading.verdict import Verdict
 from sandbox.sandboxes.calls import SandboxExecution
@@ -109,7 +109,7 @@ async def restore(request: Request, id: str) -> CheckpointName:
 )
 async def grade_sandbox(request: Request, id: str) -> Response:
     """Judge the present state or, given `pred_sql`, that answer on a pristine copy."""
-    body = await read_object(request)
+    body = well_spelt(SandboxTask, await read_object(request))
     return reply(await _sandboxes(request).use(id, lambda sandbox: sandbox.grade(body)))
 
 
@@ -121,6 +121,6 @@ async def delete_sandbox(request: Request, id: str) -> Response:
 
 
 async def _run(request: Request, id: str, kind: type[ExecuteRequest | PlanRequest]) -> Response:
-    body, sandboxes = await read_object(request), _sandboxes(request)
+    body, sandboxes = well_spelt(kind, await read_object(request)), _sandboxes(request)
     asked = kind.parse(sandboxes.get(id).with_own_fields(body))
     return reply(await sandboxes.use(id, lambda sandbox: sandbox.run(asked)))

@@ -31,7 +31,7 @@ class Beaver(Format):
 
     def prediction_files(self, answered: Answered) -> Iterator[tuple[str, str]]:
         for entry, answer in answered:
-            name = quote(id_key(entry.id), safe=" ")
+            name = quote(id_key(entry.id), safe=" ", errors="backslashreplace")
             yield f"generated/{name}.sql", as_script(answer.sql)
 
 

@@ -1,6 +1,6 @@
 """What files call their fields."""
 
-from sandbox.files.tables import Fields
+from sandbox.files.record import Fields
 from sandbox.grading.misspelling import spellings
 from sandbox.grading.task import Task
 

@@ -41,7 +41,7 @@ class Sharing:
         verdict = item.verdict and self._without_paths(_verdict(item.verdict, public))
         return Item(shown, item.attempt, [_LEFT_OUT] if hidden else item.pred_sql, verdict)
 
-    def annotations(self, item: Item, said: Sequence[Annotation]) -> Sequence[Annotation]:
+    def annotations(self, item: Item, said: list[Annotation]) -> list[Annotation]:
         """Their authors saw the gold, and may quote it."""
         if item.entry.public_solution:
             return said

@@ -13,12 +13,13 @@ from pathlib import Path
 from dialects.base import Dialect
 from dialects.errors import EngineUnavailable
 from dialects.host import Program
+from dialects.installing import pip_command
 from sandbox.settings import Settings
 
 PROGRAMS = "programs"
 FINISHED = ".finished"
 """Written last by an install. It holds the folder's path, which is also built into the binaries."""
-GET_INSTALLER = "pip install 'sqlsandbox[engines]'"
+GET_INSTALLER = pip_command("py-rattler", "pyyaml")
 
 
 @dataclass(frozen=True, slots=True)

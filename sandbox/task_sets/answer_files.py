@@ -41,7 +41,7 @@ def open_answers(source: InputFile, task_set: TaskSet) -> AnswerFile:
 
 def from_values(name: str, found: Iterator[tuple[str, Any]]) -> AnswerFile:
     """From the entries of a table or of JSON, each with its place."""
-    items = (
+    items: Iterator[tuple[str, Any]] = (
         (place, Record(place, value) if isinstance(value, dict) else value)
         for place, value in found
     )
