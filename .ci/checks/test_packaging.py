@@ -20,7 +20,14 @@ ROOT = Path(__file__).resolve().parents[2]
 def installed(folder, *what):
     """A new environment that holds only `what`."""
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    pip = [folder / "venv/bin/pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt"]
+    pip = [
+        folder / "venv/bin/pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--constraint",
+        ROOT / "constraints.txt",
+    ]
     subprocess.run([*pip, *what], check=True)
     return folder / "venv/bin"
 

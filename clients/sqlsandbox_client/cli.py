@@ -26,6 +26,7 @@ from sqlsandbox_client.terminal import pip_command, say
 from sqlsandbox_client.tools.bundles import BundleTools
 from sqlsandbox_client.tools.databases import DatabaseTools
 
+_MAX_CANDIDATES = 256
 # These may differ when a run is resumed, since they change no prompt.
 _FREE_TO_CHANGE = frozenset(
     "url base_url concurrency out grade limit sample seed solutions tasks max_tokens".split()
@@ -90,6 +91,8 @@ def _generate(client: Client, asked: Namespace) -> int:
 def _options(asked: Namespace) -> Options:
     if not asked.examples and (asked.method == "few-shot" or asked.context == "queries"):
         raise UsageError("That needs --examples: a JSON file of questions with their SQL.")
+    if asked.candidates > _MAX_CANDIDATES:
+        raise UsageError(f"--candidates: a vote takes at most {_MAX_CANDIDATES}.")
     if asked.bundle and asked.method != "agent":
         raise UsageError("--bundle is for --method agent.")
     ranked = read_json(asked.tables) if asked.tables else {}

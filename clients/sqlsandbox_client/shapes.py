@@ -81,6 +81,8 @@ class Vote(TypedDict):
     groups: list[Group]
     winner: int | None
     failed: list[int]
+    error: Error | None
+    warnings: list[str]
 
 
 class Finding(TypedDict):

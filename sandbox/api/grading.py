@@ -9,6 +9,7 @@ from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, read_model, read_object, settings_of, while_connected
 from sandbox.authoring import validate as validation
+from sandbox.grading import vote as voting
 from sandbox.grading.task import ExecuteRequest, InvalidTask, PlanRequest, Task
 from sandbox.grading.verdict import Verdict
 from sandbox.task_sets import intake
@@ -33,6 +34,7 @@ _WITH_TESTS = {
         "    assert not execute_queries([query], db_name, conn)[0]"
     ],
 }
+_TO_VOTE = {**_DEMO, "candidates": ["SELECT 3", "SELECT COUNT(*) FROM sale", "SELECT 2 + 2"]}
 _TO_VALIDATE = {**_DEMO, "gold_sql": "SELECT name FROM customer ORDER BY city LIMIT 1"}
 
 
@@ -107,6 +109,13 @@ async def validate(request: Request) -> Response:
     return reply(
         await while_connected(request, grader_of(request).submit(validation.validate, task))
     )
+
+
+@router.post("/vote", response_model=voting.Vote, openapi_extra=takes(voting.VoteRequest, _TO_VOTE))
+async def vote(request: Request) -> Response:
+    """Run each candidate on a pristine copy, and group those that agree. It needs no gold."""
+    body = voting.VoteRequest.parse(await read_object(request))
+    return reply(await while_connected(request, grader_of(request).submit(voting.vote, body)))
 
 
 def _task_or_refusal(item: Any) -> Task | Verdict:

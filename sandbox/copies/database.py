@@ -145,6 +145,10 @@ class Database:
             self._job.outcomes.setdefault((*key[:2], as_statement), outcome)
         return outcome
 
+    def forget(self, script: Script) -> None:
+        """Let go of a script's outcome before the job ends, to save memory."""
+        self._job.outcomes.pop((self._template, self.setup, script), None)
+
     def connect(
         self, expected: Sequence[str] = (), *, clean_up: bool = False, remember: bool = True
     ) -> AbstractContextManager[TaskCopy]:

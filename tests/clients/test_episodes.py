@@ -104,6 +104,14 @@ def test_async_episodes_run_at_once_and_close_when_cancelled(sandboxes):
     assert (type(ending), rewards, len(sandboxes)) == (asyncio.CancelledError, [0, 0, 0, 1, 0], 6)
 
 
+def test_an_episode_on_a_database_from_a_script(sandboxes):
+    script = "CREATE TABLE t (n INT); INSERT INTO t VALUES (7)"
+    episode = Episode(db_sql=script, gold_sql="SELECT n FROM t")
+    assert "CREATE TABLE t" in episode.reset({})
+    assert "| 7 |" in episode.step("SELECT * FROM t").observation
+    assert episode.step("<answer>SELECT MAX(n) FROM t</answer>").reward == 1
+
+
 def test_the_calls_that_trl_makes_of_an_environment(sandboxes):
     environment = SqlEnvironment(max_turns=2, db_id="shop")
     members = [name for name, _ in inspect.getmembers(SqlEnvironment, inspect.isfunction)]

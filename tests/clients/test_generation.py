@@ -128,6 +128,13 @@ def test_a_method_survives_limits_cuts_and_a_kill(command, client, files, method
     )
 
 
+def test_the_majority_by_result_wins(command, files):
+    replies = iter(["Nothing to explore.", "SELECT 9", RIGHT, "SELECT 2 + 2"])
+    with scripted(lambda body: say(next(replies))) as url:
+        command(*generating(url, "--method", "vote", "--candidates", "3", "--limit", "1"))
+    assert json.loads((files / "out/events.jsonl").read_text().splitlines()[-1])["sql"] == RIGHT
+
+
 def test_a_repair_sees_its_issue_and_never_its_tests(command, files):
     test = "def test_case(a, b, c, d):\n    assert pred_query_result == [(4,)], 'WITHHELD'"
     task = {

@@ -86,6 +86,8 @@ def test_shaped_rewards(client):
     replies = ["No idea.", "SELECT nothing FROM item", "SELECT 9", "SELECT id FROM item"]
     task = {"db_id": "shop", "gold_sql": "SELECT id FROM item"}
     assert trl.execution_reward(replies, replies, weights=WEIGHTS, **task) == [0, 1, 3, 15]
+    half = ["SELECT id FROM item WHERE id = 1 UNION ALL VALUES (2), (8), (9)"]
+    assert trl.execution_reward(half, half, weights=WEIGHTS, **task) == [1 + 2 + 4 / 2]
     scores = verl.compute_score("x", "SELECT 9", task, weights=WEIGHTS)
     assert scores == {
         "score": 3,

@@ -12,11 +12,8 @@ _REFINEMENTS = 2
 def answer(bench: Workbench) -> str:
     briefing = f"{bench.briefing()}\n\n# What the data looks like\n\n{_explore(bench)}"
     candidates = [_candidate(bench, briefing, n) for n in range(1, bench.options.candidates + 1)]
-    camps: list[list[str]] = []
-    for sql, _ in filter(lambda candidate: candidate[1], candidates):
-        camp = next((camp for camp in camps if _agree(bench, camp[0], sql)), None)
-        camps.append([sql]) if camp is None else camp.append(sql)
-    return max(camps, key=len)[0] if camps else candidates[0][0]
+    winner = bench.client.vote(candidates, **bench.question.place)["winner"]
+    return candidates[winner or 0]
 
 
 def _explore(bench: Workbench) -> str:
@@ -30,21 +27,11 @@ def _explore(bench: Workbench) -> str:
     return "\n\n".join(f"{sql.strip()}\n{execution_text(bench.run(sql))}" for sql in probes)
 
 
-def _candidate(bench: Workbench, briefing: str, number: int) -> tuple[str, bool]:
-    """With whether it runs."""
+def _candidate(bench: Workbench, briefing: str, number: int) -> str:
     sql = bench.write_sql(f"candidate {number}", briefing)
-    outcome = bench.run(sql)
     for refinement in range(1, _REFINEMENTS + 1):
+        outcome = bench.run(sql)
         if not outcome["error"] and (outcome["rows"] or not outcome["columns"]):
             break
         sql = bench.revise(f"candidate {number}, refinement {refinement}", briefing, sql, outcome)
-        outcome = bench.run(sql)
-    return sql, not outcome["error"]
-
-
-def _agree(bench: Workbench, first: str, second: str) -> bool:
-    """The service compares them, so that writes vote by their effect."""
-    asked = {**bench.question.place, "options": {"order": False}}
-    return first == second or bool(
-        bench.client.compare(gold_sql=first, pred_sql=second, **asked)["score"]
-    )
+    return sql
