@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_postgresql_is_installed_and_grades_on_two_versions(home):
-    uv, programs = [sys.executable, "-m", "uv", "--quiet", "--native-tls"], home / "venv/bin"
+    uv, programs = [sys.executable, "-m", "uv", "--quiet", "--system-certs"], home / "venv/bin"
     subprocess.run([*uv, "venv", "--python", sys.executable, home / "venv"], check=True)
     wanted = ["--constraint", "constraints.txt", "--python", programs / "python", ".[engines]"]
     subprocess.run([*uv, "pip", "install", *wanted], cwd=ROOT, check=True)
