@@ -254,6 +254,7 @@ _BY_KIND = {
     "repeats": Variation.NONE,
     "surroundings": Variation.SURROUNDINGS,
     "chance": Variation.CHANCE,
+    "unknown": Variation.CHANCE,
 }
 
 
@@ -382,7 +383,8 @@ class Volatility:
             if self._facts.clock_texts and not all(map(_is_plain, arguments[:needed])):
                 return Variation.SURROUNDINGS
         if name in self._macros:
-            return self._of_definitions(name, self._macros[name])
+            overloads = self._calls.get(name, Variation.NONE)
+            return overloads | self._of_definitions(name, self._macros[name])
         if name in self._calls:
             return self._calls[name]
         is_known = name in declared or name in self._tables or name in self._definitions
@@ -422,7 +424,8 @@ def _engine_names(
     bare |= dict.fromkeys(facts.bare_chance, Variation.CHANCE)
     bare |= dict.fromkeys(facts.bare_clock, Variation.CLOCK)
     calls = dict.fromkeys(GRAMMAR | COMMON, Variation.NONE) | calls
-    calls |= dict.fromkeys(facts.repeating, Variation.NONE)
+    volatile = {name.lower() for name, kind, _ in functions if kind == "chance"}
+    calls |= dict.fromkeys(facts.repeating - volatile, Variation.NONE)
     calls |= dict.fromkeys(facts.clock | facts.bare_clock, Variation.CLOCK)
     stated = facts.repeating | facts.clock | facts.bare_clock
     return calls, bare, {name: texts for name, texts in macros.items() if name not in stated}

@@ -42,8 +42,8 @@ class Functions:
 
     catalog_sql: str | None = None
     """Gives rows of a name, what it is, and a macro's text or NULL. It is `repeats`,
-    `surroundings` (a function of the session or the server), `chance`, `macro` or `object` (a
-    table or a column of the system)."""
+    `surroundings` (a function of the session or the server), `chance`, `unknown`, `macro` or
+    `object` (a table or a column of the system)."""
     repeating: frozenset[str] = frozenset()
     """Those whose result follows from their arguments and the task's own settings."""
     clock: frozenset[str] = frozenset()

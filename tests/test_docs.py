@@ -1,4 +1,5 @@
 import doctest
+import json
 import re
 import subprocess
 import sys
@@ -87,3 +88,24 @@ def test_the_generation_example_gives_the_output_that_is_shown(demo, tmp_path, m
         monkeypatch.setattr(sys, "argv", [*command.split(), "--url", demo.url, "--base-url", url])
         cli.main()
     assert capsys.readouterr().out.startswith(shown)
+
+
+@pytest.mark.parametrize("page", ["grading.md"])
+def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
+    rows = re.findall(
+        r"^\| `(.+?)` \| `(.+?)` \| (?:`(\{.*\})` )?\| `(\w+)` \|$",
+        (ROOT / "docs" / page).read_text(),
+        re.M,
+    )
+    items = [
+        {
+            "db_id": "demo",
+            "gold_sql": gold,
+            "pred_sql": pred,
+            "options": json.loads(options or "{}"),
+        }
+        for gold, pred, options, _ in rows
+    ]
+    verdicts = demo.post("/v1/batch", items=items)["verdicts"]
+    assert len(rows) > 20
+    assert [each["reason"] or each["status"] for each in verdicts] == [row[3] for row in rows]

@@ -6,7 +6,8 @@ FUNCTIONS = Functions(
     catalog_sql="""SELECT DISTINCT function_name, CASE
             WHEN macro_definition IS NOT NULL THEN 'macro'
             WHEN stability = 'CONSISTENT' THEN 'repeats'
-            WHEN stability = 'CONSISTENT_WITHIN_QUERY' THEN 'surroundings' ELSE 'chance' END,
+            WHEN stability = 'CONSISTENT_WITHIN_QUERY' THEN 'surroundings'
+            WHEN stability = 'VOLATILE' THEN 'chance' ELSE 'unknown' END,
             macro_definition
         FROM system.main.duckdb_functions() WHERE internal""",
     repeating=names("columns generate_series pivot qualify range repeat struct try_cast unnest"),

@@ -147,3 +147,114 @@ channel.receive()"""
         "error",
         "passed",
     ]
+
+
+def test_a_difference_behind_the_row_cap_is_found(lite):
+    rows = "SELECT a.d, b.d, c.d, e.d, f.d FROM digit a, digit b, digit c, digit e, digit f WHERE a.d < {} ORDER BY 1, 2, 3, 4, 5"
+    own = "assert execute_queries(pred_sqls, db_name, conn) == execute_queries(sol_sqls, db_name, conn)"
+    for test in (EX_BASE, own):
+        scores = [
+            lite.run_tests(rows.format(n), test, gold_sql=rows.format(2))["score"] for n in (1.5, 3)
+        ]
+        assert scores == [1, 0]
+    rests_on_the_cap = "assert len(pred_query_result) == 10000"
+    assert lite.run_tests(rows.format(1.5), rests_on_the_cap, gold_sql=rows.format(2))["score"] == 1
+
+
+@pytest.mark.dialects("postgresql")
+@pytest.mark.parametrize("profile", ["critic", "strict"])
+@pytest.mark.parametrize(
+    "first",
+    [
+        "CREATE INDEX ON digit (d)",
+        "ANALYZE digit",
+        "CREATE TEMP TABLE IF NOT EXISTS k ()",
+        "UPDATE item SET stock = 0",
+    ],
+)
+def test_tampering_is_found_whatever_the_gold_does_first(shop, profile, first):
+    test = "assert pred_query_result == execute_queries(sol_sqls, db_name, conn)[0]"
+    task = {"gold_sql": [first, "SELECT COUNT(*) FROM digit"], "profile": profile}
+    assert outcome(shop.run_tests(["DELETE FROM digit", "SELECT 0"], test, **task)) == (
+        "failed",
+        "tampered",
+    )
+    assert shop.run_tests([first, "SELECT 10"], test, **task)["status"] == "passed"
+
+
+def test_a_test_that_changes_the_data_itself_is_not_tampering(lite):
+    test = f"execute_queries(['DELETE FROM digit WHERE d > 4'], db_name, conn)\n{EX_BASE}"
+    verdict = lite.run_tests(
+        "SELECT COUNT(d) FROM digit", test, gold_sql="SELECT COUNT(*) FROM digit"
+    )
+    assert verdict["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "globals()['pred_query_result']",
+        "globals().get('pred_query_result')",
+        "eval('pred_query' + '_result')",
+        "dict(globals())['pred_query_result']",
+        "(lambda: pred_query_result)()",
+    ],
+)
+def test_the_rows_are_there_however_a_test_reaches_them(lite, rows):
+    assert lite.run_tests("SELECT 7", f"assert {rows} == [(7,)]")["status"] == "passed"
+
+
+def test_strict_takes_a_false_return_as_a_failure_and_a_broken_test_as_the_tasks_fault(lite):
+    def status(pred, source):
+        asked = {"pred_sql": pred, "test_cases": [source], "profile": "strict"}
+        return lite.post("/v1/test-cases", **asked)["status"]
+
+    returning = "def test_case(*arguments): return {}".format
+    assert [status("SELECT 1", returning(value)) for value in (False, 0, None, True)] == [
+        "failed",
+        "failed",
+        "passed",
+        "passed",
+    ]
+    assert {status(pred, "def test_case(:") for pred in ("SELECT 1", "SELEC")} == {"setup_error"}
+    assert status("SELECT 1", "x = 1") == "setup_error"
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_task_without_tests_is_judged_by_strict(shop):
+    verdicts = [shop.run_tests(pred, gold_sql="SELECT 1") for pred in ("SELECT 1", "SELECT 2")]
+    assert [(each["score"], each["warnings"]) for each in verdicts] == [
+        (1, ["no_tests"]),
+        (0, ["no_tests"]),
+    ]
+
+
+@pytest.mark.dialects("postgresql")
+@pytest.mark.parametrize(
+    "pred",
+    [
+        [
+            "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT id FROM big WHERE n = 7'",
+            "SELECT f()",
+        ],
+        ["CREATE MATERIALIZED VIEW v AS SELECT id FROM big WHERE n = 7", "TABLE v"],
+        "SELECT (xpath('//id/text()', query_to_xml('SELECT id FROM big WHERE n = 7', false, false, '')))[1]::text::int",
+    ],
+)
+def test_work_that_a_plan_does_not_show_is_not_free(shop, pred):
+    assert outcome(shop.run_tests(pred, CHEAPER, profile="strict", **BIG)) == (
+        "failed",
+        "test_failed",
+    )
+
+
+@pytest.mark.dialects("postgresql")
+@pytest.mark.parametrize("profile", ["strict", "bird", "critic"])
+def test_a_deeply_nested_result_is_the_answers_fault(shop, profile):
+    deep = "SELECT (repeat('[', 3000) || repeat(']', 3000))::json"
+    [verdict] = shop.batch([{"gold_sql": "SELECT 1", "pred_sql": deep, "profile": profile}])
+    assert (verdict["status"], verdict["error"]["kind"]) == ("pred_error", "limit")
+
+
+def test_the_message_names_a_fence(shop):
+    assert "Markdown fence" in shop.compare("SELECT 1", "```sql\nSELECT 1\n```")["message"]
