@@ -164,13 +164,13 @@ def _values_of_its_column(samples: Samples, words: list[Word], index: int) -> It
 
 
 def _lost_conditions(sql: str, words: list[Word]) -> Iterator[_Edit]:
-    for index, word in enumerate(words[:-2]):
+    for index, word in enumerate(words[:-1]):
         if word[:2] in (("name", "where"), ("name", "having")):
             parts = _conditions(words, index + 1)
             if parts:
                 yield _Edit(word.start, parts[-1][-1].end)
         elif word[:2] == ("name", "check") and words[index + 1].text == "(":
-            parts = _conditions(words, index + 2)
+            parts = _conditions(words, index + 2) if index + 2 < len(words) else []
         else:
             continue
         for earlier, later in pairwise(parts):
