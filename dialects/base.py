@@ -262,6 +262,10 @@ class Engine(ABC):
     def kill(self, copy: Copy) -> None:  # noqa: B027 (optional: embedded engines have `abandon`)
         """End all that runs on the copy, in a way that no SQL can resist. The copy stays."""
 
+    def inspect(self, sql: str) -> list[Row]:
+        """Run one of `Sweep.server_state`, as the administrator."""
+        raise EngineUnavailable(f"{self.version} has no administrator to ask.")
+
     def revive(self) -> bool:
         """After a lost connection: restart what died, and wait until logins work.
 

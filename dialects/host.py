@@ -167,6 +167,9 @@ class Host(Protocol):
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server:
         """A server that is ready for logins; `keep` saves its data for the next start."""
 
+    def discard(self, name: str) -> None:
+        """Stop a server of ours, if it runs, and delete the data that it was to keep."""
+
     def connect(self, copy: "Copy") -> "Session":
         """A session as a task would get it: for an embedded engine, in a confined process."""
 
@@ -174,7 +177,9 @@ class Host(Protocol):
         """Stop every server and let go of the folder."""
 
 
-def revive_server(server: Server, recipe: Recipe) -> bool:
+def revive_server(
+    server: Server, recipe: Recipe, restart: Callable[[], object] | None = None
+) -> bool:
     """Wait until a login works, restarting the server if it died. True if it was down."""
     deadline = time.monotonic() + _RECOVERY_S
     was_down = False
@@ -188,5 +193,5 @@ def revive_server(server: Server, recipe: Recipe) -> bool:
             time.sleep(0.05)
         else:
             return was_down
-    server.restart()
+    (restart or server.restart)()
     return True

@@ -13,6 +13,7 @@ from dialects.results import Catalog
 
 _FILE = "blueprint.json"
 _WORD = re.compile(r"[\w$]+")
+_SESSION_STATE = re.compile(r"(_locks?|last_insert_id|found_rows|row_count|user)\(")
 _CASCADE = re.compile(r"REFERENCES `((?:[^`]|``)+)`[^\n]* ON (?:DELETE|UPDATE) (?:CASCADE|SET)")
 
 
@@ -39,9 +40,12 @@ class Blueprint:
 
     @cached_property
     def callable_names(self) -> list[str]:
-        """Reading one of these can run a stored function."""
-        kinds = {definition.kind for definition in self.definitions}
-        suspect = ("FUNCTION", "VIEW") if "FUNCTION" in kinds else ()
+        """Reading one of these can run a stored function, or use the session's state."""
+        found = any(
+            each.kind == "FUNCTION" or (each.kind == "VIEW" and _SESSION_STATE.search(each.ddl))
+            for each in self.definitions
+        )
+        suspect = ("FUNCTION", "VIEW") if found else ()
         return [each.name.lower() for each in self.definitions if each.kind in suspect]
 
     def reached_from(self, words: set[str]) -> set[str]:
@@ -65,6 +69,11 @@ def words_in(text: str) -> set[str]:
 def load_blueprint(folder: Path) -> Blueprint:
     """Raises OSError or ValueError."""
     return _load(folder / _FILE, (folder / _FILE).stat().st_mtime_ns)
+
+
+def delete_blueprint(folder: Path) -> None:
+    """The rest of the folder then counts for nothing."""
+    (folder / _FILE).unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=128)

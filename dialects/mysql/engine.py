@@ -11,13 +11,14 @@ from typing import Any
 from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom, ToolError
 from dialects.host import Host
-from dialects.mysql.blueprint import load_blueprint
+from dialects.mysql.blueprint import delete_blueprint, load_blueprint
 from dialects.mysql.instances import Instance
 from dialects.mysql.link import Link
 from dialects.mysql.loader import MySQLLoader
 from dialects.mysql.script import file_name
-from dialects.mysql.slots import Slot
+from dialects.mysql.slots import PATIENCE_S, Slot
 from dialects.mysql.snapshots import Snapshot
+from dialects.values import Row
 
 _DEFAULT_COLLATION = "utf8mb4_0900_ai_ci"
 _SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")
@@ -73,7 +74,8 @@ class MySQLEngine(Engine):
         try:
             with draft.emptied(_DEFAULT_COLLATION) as link:
                 yield MySQLLoader(link, name)
-            with closing(Link(draft.lend())) as link:
+            delete_blueprint(self._folder_of(template))  # Its files are about to be replaced.
+            with closing(Link(draft.lend(), PATIENCE_S)) as link:
                 use_files = self._has_files and file_name(name) is not None
                 snapshot.save(link, draft.name, self.version, use_files=use_files).save(folder)
             draft.make_pristine()  # A template that cannot be copied is not whole.
@@ -94,7 +96,7 @@ class MySQLEngine(Engine):
         folder.mkdir()
         use_files = self._has_files and file_name(template.db_id) is not None
         try:
-            with closing(Link(copy.address)) as link:
+            with closing(Link(copy.address, PATIENCE_S)) as link:
                 link.run("SET lock_wait_timeout = 2")
                 snapshot = Snapshot(instance.slot, folder, template.key)
                 snapshot.save(link, instance.name, self.version, use_files=use_files).save(folder)
@@ -106,9 +108,10 @@ class MySQLEngine(Engine):
     def remove(self, template: Template) -> None:
         for instance in self._reserve([i for i in self._instances if i.template == template]):
             self._discard(instance)
-        shutil.rmtree(self._folder_of(template), ignore_errors=True)
+        delete_blueprint(self._folder_of(template))
         if self._has_files:
             self._snapshot(template).delete_files()
+        shutil.rmtree(self._folder_of(template), ignore_errors=True)
 
     def clone(self, template: Template, access: Access) -> Copy:
         with self._lock:
@@ -157,6 +160,9 @@ class MySQLEngine(Engine):
         if copy.address and (instance := self._lent.get(copy.name)):
             instance.slot.end_connections(copy.address.user)
 
+    def inspect(self, sql: str) -> list[Row]:
+        return self._slots[0].run(sql)
+
     def revive(self) -> bool:
         emptied = []
         try:
@@ -176,7 +182,7 @@ class MySQLEngine(Engine):
                     instance.drop()
         finally:
             for slot in self._slots:
-                slot.close()
+                slot.leave()
 
     def _place(self, template: Template, access: Access) -> Instance:
         """Takes an instance, which may have yet to be made."""

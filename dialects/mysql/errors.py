@@ -5,6 +5,7 @@ from typing import Any, cast
 import pymysql
 
 from dialects.errors import ConnectionLost, ErrorKind, SqlError
+from dialects.mysql.private_names import as_written
 
 DENIED = (1044, 1045, 1095, 1142, 1143, 1227, 1290, 1345, 1370, 1410, 1419, 3948)
 
@@ -31,4 +32,4 @@ def translate(error: Exception) -> SqlError | ConnectionLost:
     known = isinstance(error, pymysql.Error) and isinstance(number, int) and number > 0
     if not known or number in _CLIENT_ERRORS or number in _SHUTTING_DOWN:
         return ConnectionLost(str(message or error))
-    return SqlError(_KINDS.get(number, "other"), str(message), str(number))
+    return SqlError(_KINDS.get(number, "other"), as_written(str(message)), str(number))

@@ -11,11 +11,12 @@ from dialects.base import Template
 from dialects.errors import EngineUnavailable, SqlError, ToolError
 from dialects.host import Address
 from dialects.mysql.blueprint import load_blueprint
+from dialects.mysql.ledger import Ledger
 from dialects.mysql.link import Link
 from dialects.mysql.script import file_name, quote
-from dialects.mysql.slots import Slot
+from dialects.mysql.slots import PATIENCE_S, Slot
 from dialects.mysql.snapshots import Snapshot
-from dialects.mysql.usage import Usage
+from dialects.mysql.usage import Reach, Usage
 
 
 class Instance:
@@ -36,6 +37,7 @@ class Instance:
         self.folder = folder
         self._prefix = prefix
         self._pristine = False
+        self._ledger: Ledger | None = None
         self._lock = threading.Lock()
 
     @property
@@ -75,17 +77,17 @@ class Instance:
 
     def reset(self, usage: Usage | None) -> None:
         self.slot.end_connections(self.owner)
-        if usage is None or usage.unknown or self.was_saved:
+        reach = Reach.ANYTHING if usage is None or self.was_saved else usage.reach
+        if usage is None or self._ledger is None or reach is Reach.ANYTHING:
             return self._rebuild()
-        if usage.written_words or usage.changed_schema:
-            blueprint = load_blueprint(self.folder)
+        if reach > Reach.SESSION:
+            blueprint, objects = load_blueprint(self.folder), reach is Reach.OBJECTS
             try:
-                with closing(Link(self.slot.log_in(self.owner, self.name))) as owner:
-                    names = usage.touched_tables(owner, blueprint)
+                with closing(self._connect()) as owner:
+                    named = usage.named_tables(blueprint)
+                    names = self._ledger.differing(owner, named, definitions=objects)
                     snapshot = Snapshot(self.slot, self.folder, self.template.key)
-                    snapshot.restore(
-                        owner, self.name, blueprint, names, objects=usage.changed_schema
-                    )
+                    snapshot.restore(owner, self.name, blueprint, names, objects=objects)
             except (SqlError, ToolError):
                 return self._rebuild()
         self._pristine = True
@@ -96,14 +98,18 @@ class Instance:
         self.drop()
         self.slot.add_user(self.owner, "ALL", self.name)  # first, since it marks what is ours
         self.slot.run(f"CREATE DATABASE {quote(self.name)} COLLATE {quote(collation)}")
-        with closing(Link(self.slot.log_in(self.owner, self.name))) as owner:
+        with closing(self._connect()) as owner:
             yield owner
 
     def drop(self) -> None:
         self._pristine = self.was_saved = False
         self.slot.end_connections(self.owner)
+        self.slot.end_prepared_transactions(self.owner)
         self.slot.drop_database(self.name)
         self.slot.drop_user(self.owner)
+
+    def _connect(self) -> Link:
+        return Link(self.slot.log_in(self.owner, self.name), PATIENCE_S)
 
     def _rebuild(self) -> None:
         blueprint = load_blueprint(self.folder)
@@ -112,6 +118,7 @@ class Instance:
             with self.emptied(blueprint.collation) as owner:
                 snapshot = Snapshot(self.slot, self.folder, self.template.key)
                 snapshot.restore(owner, self.name, blueprint, names, objects=True)
+                self._ledger = Ledger(owner, blueprint)
         except (SqlError, ToolError) as error:
             raise EngineUnavailable(f"Cannot copy {self.template.db_id}: {error}") from None
         self._pristine = True

@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import pymysql
-from pymysql.constants import FIELD_TYPE, SERVER_STATUS
+from pymysql.constants import CLIENT, FIELD_TYPE, SERVER_STATUS
 from pymysql.cursors import SSCursor
 
 from dialects.base import Parameters
 from dialects.errors import ConnectionLost, SqlError
 from dialects.host import Address
 from dialects.mysql.errors import translate
+from dialects.mysql.private_names import as_written, with_private_locks
 from dialects.results import EVERYTHING, Column, Fetch, Result, collect, converted
 from dialects.values import Json, Row
 
@@ -47,11 +48,13 @@ _TEXT_NAMES = {
 }
 # A cancel costs a connection, so a result that is nearly over is read to its end.
 _ROWS_BEFORE_CANCEL = 2000
+_CANCEL_S = 10
 _FAILURES = (pymysql.Error, UnicodeError, OSError)
 
 
 class Link:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, patience_s: float | None = None) -> None:
+        """A server that is silent for `patience_s` counts as lost, frozen or not."""
         self._address = address
         switches = {"true": True, "false": False}
         options: dict[str, Any] = {
@@ -71,6 +74,9 @@ class Link:
                 charset="utf8mb4",
                 autocommit=None,
                 connect_timeout=30,
+                read_timeout=patience_s,
+                write_timeout=patience_s,
+                client_flag=CLIENT.SESSION_TRACK,
                 **options,
             )
         except (*_FAILURES, TypeError) as error:
@@ -81,6 +87,11 @@ class Link:
     def in_transaction(self) -> bool:
         """As of the last statement that gave no result set."""
         return bool(self._connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
+
+    @property
+    def changed_character_set(self) -> bool:
+        """Whether the server said so at the end of the last statement."""
+        return b"character_set_" in (getattr(self._connection._result, "message", None) or b"")
 
     def bound(self, sql: str, parameters: Parameters) -> str:
         try:
@@ -107,7 +118,7 @@ class Link:
 
     def cancel(self) -> None:
         with suppress(SqlError, ConnectionLost):
-            other = Link(self._address)
+            other = Link(self._address, _CANCEL_S)
             try:
                 other.run(f"KILL QUERY {self._connection.thread_id():d}")
             finally:
@@ -125,7 +136,7 @@ class Link:
     def _cursor(self, sql: str) -> Iterator[Any]:
         cursor = self._connection.cursor(SSCursor)
         try:
-            cursor.execute(sql.encode(errors="surrogateescape"))
+            cursor.execute(with_private_locks(sql).encode(errors="surrogateescape"))
             yield cursor
         except _FAILURES as error:
             raise translate(error) from None
@@ -138,7 +149,9 @@ class Link:
     def _read(self, cursor: Any, fetch: Fetch) -> Result:
         if not cursor.description:
             return Result(row_count=cursor.rowcount)
-        columns = tuple(Column(field.name, _type_name(field)) for field in cursor._result.fields)
+        columns = tuple(
+            Column(as_written(field.name), _type_name(field)) for field in cursor._result.fields
+        )
         buffer = collect(cursor.fetchmany, fetch)
         count: int | None = cursor.rownumber
         if buffer.truncated and not fetch.finish:

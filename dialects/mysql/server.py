@@ -32,7 +32,7 @@ _ARGUMENTS = (
 def _probe(address: Address) -> None:
     from dialects.mysql.link import Link
 
-    Link(address).close()
+    Link(address, patience_s=30).close()
 
 
 def _own(layout: Layout) -> list[str]:

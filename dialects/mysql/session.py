@@ -12,8 +12,9 @@ from dialects.mysql.catalog import literal_of, read_catalog, table_names
 from dialects.mysql.errors import DENIED
 from dialects.mysql.link import Link
 from dialects.mysql.plans import parse_plan
+from dialects.mysql.private_names import prepared_text, with_private_locks, with_private_xids
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, code_of, quote
-from dialects.mysql.usage import Usage
+from dialects.mysql.usage import Reach, Usage, reach_of, statement_kinds
 from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import first_word
 
@@ -42,7 +43,7 @@ class MySQLSession(Session):
         assert copy.address is not None
         self._address = copy.address
         self._reader = copy.access is Access.READER
-        self._may_leave_traces = copy.access is Access.SUPERUSER
+        self._shares_server = copy.access is not Access.SUPERUSER
         self._blueprint = load_blueprint(Path(copy.details["blueprint"]))
         self._link = Link(copy.address)
         self._inspector: Link | None = None
@@ -69,14 +70,32 @@ class MySQLSession(Session):
             link.run(f"SET autocommit = {autocommit:d}")
         fetch = fetch if reads else fetch._replace(finish=True)  # stopping a write would undo it
         try:
+            sql = sql if reads else self._with_private_names(sql)
             result = link.run(sql, fetch, first_result=mode is not Mode.STATEMENT)
         except SqlError:
             if mode is Mode.ITEM:
                 link.run("ROLLBACK")
+                self._keep_utf8()
             raise
+        self._keep_utf8()
         if mode is Mode.ITEM and word != "SAVEPOINT":
             link.run("COMMIT")
         return result
+
+    def _with_private_names(self, sql: str) -> str:
+        """The link sees to the locks that the text itself names."""
+        if span := prepared_text(sql):
+            start, end = span
+            [(text,)] = self._link.rows(f"SELECT CONVERT({sql[start:end]} USING utf8mb4) LIMIT 1")
+            if text and (private := with_private_locks(text)) != text:
+                return sql[:start] + self._link.bound(" %s", [private]) + sql[end:]
+        return with_private_xids(sql, self._address.user) if self._shares_server else sql
+
+    def _keep_utf8(self) -> None:
+        """Text travels in UTF-8, whatever a task sets."""
+        untracked = "session_track_system_variables" in self._usage.written_words
+        if untracked or self._link.changed_character_set:
+            self._link.run("SET character_set_client = utf8mb4, character_set_results = utf8mb4")
 
     def _admit(self, sql: str) -> tuple[str, bool]:
         """Its first word, and whether it plainly only reads."""
@@ -91,8 +110,6 @@ class MySQLSession(Session):
             if not reads or calls or _SHOWS_THE_READER.search(code):
                 raise NeedsPrivateCopy
             return word, reads
-        if not (reads or self._may_leave_traces) and {"xa", "prepare"} <= words_in(code_of(sql)):
-            raise SqlError("permission", "XA PREPARE would outlive the task", "1227")
         self._changes += not reads
         self._usage.note(sql, word, self._blueprint, reads=reads)
         return word, reads
@@ -180,6 +197,8 @@ class MySQLSession(Session):
         return self._reader and not self._spoilt
 
     def usage(self) -> Usage:
+        kinds = statement_kinds(self._link)
+        self._usage.reach = max(map(reach_of, kinds), default=Reach.ANYTHING)
         return self._usage
 
     def cancel(self) -> None:

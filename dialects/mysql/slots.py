@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -16,7 +17,11 @@ from dialects.mysql.script import file_name, quote
 from dialects.mysql.server import RECIPE
 from dialects.values import Row
 
+PATIENCE_S = 1800
+"""For one statement of ours: far more than it takes to import or analyze the largest table."""
+
 _GOODBYE_S = 60
+_READ_ONLY_DATABASE = "3989"
 _REMOVE_FOLDER = '[ ! -d "$0" ] || rm -rf "$0"'
 
 
@@ -25,7 +30,9 @@ class Slot:
 
     def __init__(self, host: Host, number: int) -> None:
         self._host = host
-        self._number = number
+        self._name = f"slot{number}"
+        self._in_use = host.folder / f"{self._name}.in-use"
+        """A file that is there while the server's data may be half changed."""
         self._server: Server | None = None
         self._half_revived = False
         self._starting = threading.RLock()
@@ -35,12 +42,12 @@ class Slot:
     def server(self) -> Server:
         with self._starting:
             if self._server is None:
-                self._server = self._host.server(RECIPE, f"slot{self._number}")
                 try:
-                    self._prepare()
-                except BaseException:
-                    self._server = None
-                    raise
+                    return self._start(afresh=self._in_use.exists())
+                except (EngineUnavailable, ConnectionLost):
+                    if not self._host.starts_servers:
+                        raise
+                    return self._start(afresh=True)
             return self._server
 
     def address(self, user: str, password: str, database: str | None) -> Address:
@@ -58,8 +65,8 @@ class Slot:
             link = self._idle.get_nowait()
         except Empty:
             address = self.server.address
-            link = Link(self.address(address.user, address.password, None))
-            link.run("SET autocommit = 1, lock_wait_timeout = 120, foreign_key_checks = 0")
+            link = Link(self.address(address.user, address.password, None), PATIENCE_S)
+            link.run("SET autocommit = 1, lock_wait_timeout = 20, foreign_key_checks = 0")
         try:
             yield link
         except SqlError as error:
@@ -99,30 +106,66 @@ class Slot:
         if found:
             raise EngineUnavailable("A MySQL connection would not end.")
 
+    def end_prepared_transactions(self, owner: str | None) -> None:
+        """They outlive their connections, and keep their locks. None means every owner's.
+
+        One that bears no owner's name can only be ended where the server is ours alone.
+        """
+        with self.admin() as link:
+            try:
+                prepared = link.rows("XA RECOVER CONVERT XID")
+            except SqlError:  # a managed server may not allow it
+                return
+            for format_id, length, _, digits in prepared:
+                xid = bytes.fromhex(digits[2:])
+                gtrid, branch = xid[:length], xid[length:]
+                name = branch.decode(errors="replace")
+                is_owned = name.startswith(f"{self._host.prefix}_")
+                if owner in (None, name) if is_owned else self._host.exclusive:
+                    with suppress(SqlError):  # it has just ended
+                        link.run(f"XA ROLLBACK x'{gtrid.hex()}', x'{branch.hex()}', {format_id:d}")
+
     def drop_user(self, user: str) -> None:
         self.end_connections(user)
         self.run(f"DROP USER IF EXISTS {user}")
 
     def drop_database(self, name: str) -> None:
-        """After a crash, its folder may disagree with what the server remembers."""
-        drop = f"DROP DATABASE IF EXISTS {quote(name)}"
         try:
-            self.run(drop)
+            self._drop_database(name)
         except EngineUnavailable:
-            if self.server.tools is None:
+            if not self._host.exclusive:
                 raise
+            # Its blocker may bear another's name, and a failed import leaves stray files.
+            self.end_prepared_transactions(None)
             if self.run("SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", name):
                 self._on_folder(name, f'{_REMOVE_FOLDER}; mkdir "$0"')
-                self.run(drop)
+            else:
+                self._on_folder(name, _REMOVE_FOLDER)
+            self._drop_database(name)
         self._on_folder(name, _REMOVE_FOLDER)
+
+    def _drop_database(self, name: str) -> None:
+        drop = f"DROP DATABASE IF EXISTS {quote(name)}"
+        with self.admin() as link:
+            try:
+                link.run(drop)
+            except SqlError as error:
+                if error.code != _READ_ONLY_DATABASE:
+                    raise
+                link.run(f"ALTER DATABASE {quote(name)} READ ONLY = 0")
+                link.run(drop)
 
     def revive(self) -> bool:
         with self._starting:
             self.close()
             if self._server is None:
-                return False
+                was_down, self._half_revived = self._half_revived, False
+                return was_down
             was_down, self._half_revived = self._half_revived, True
-            if was_down := revive_server(self._server, RECIPE) or was_down:
+            if self._host.starts_servers:
+                restart = partial(self._start, afresh=True)
+                was_down = revive_server(self._server, RECIPE, restart) or was_down
+            elif was_down := revive_server(self._server, RECIPE) or was_down:
                 self._prepare()
             self._half_revived = False
             return was_down
@@ -131,6 +174,28 @@ class Slot:
         with suppress(Empty):
             while True:
                 self._idle.get_nowait().close()
+
+    def leave(self) -> None:
+        """The data of a server that is at rest now may be used again at the next start."""
+        self.close()
+        if self._server and self._server.alive():
+            self._in_use.unlink(missing_ok=True)
+
+    def _start(self, *, afresh: bool) -> Server:
+        """A server that died in an import may never start again, and holds nothing to be missed."""
+        self.close()
+        self._server = None
+        if self._host.starts_servers:
+            self._in_use.touch()
+            if afresh:
+                self._host.discard(self._name)
+        server = self._server = self._host.server(RECIPE, self._name)
+        try:
+            self._prepare()
+        except BaseException:
+            self._server = None
+            raise
+        return server
 
     def _on_folder(self, database: str, script: str) -> None:
         tools, folder = self.server.tools, file_name(database)
@@ -142,12 +207,18 @@ class Slot:
         """Delete what an earlier owner, or a crash, left."""
         ours = f"^{self._host.prefix}_[a-z][0-9a-f]+$"
         granted = self.run("SELECT DISTINCT db FROM mysql.db WHERE user RLIKE %s", ours)
-        for (user,) in self.run("SELECT user FROM mysql.user WHERE user RLIKE %s", ours):
-            self.drop_user(user)
+        users = [
+            user for (user,) in self.run("SELECT user FROM mysql.user WHERE user RLIKE %s", ours)
+        ]
+        for user in users:
+            self.end_connections(user)
+        self.end_prepared_transactions(None)
         for (pattern,) in granted:
             name = pattern.replace("\\_", "_").replace("\\%", "%").replace("\\\\", "\\")
             if self._host.exclusive or name.startswith(self._host.prefix):
                 self.drop_database(name)
+        for user in users:  # last, since their grants mark what is ours
+            self.drop_user(user)
         if self._host.exclusive:
             # Otherwise a plan's cost depends on which pages happen to be in memory.
             self.run("UPDATE mysql.engine_cost SET cost_value = 0.25")

@@ -70,7 +70,7 @@ class Snapshot:
         objects: bool,
     ) -> None:
         """Make the named tables again and, with `objects`, everything that is not a table."""
-        owner.run(_EXACTLY_AS_GIVEN)
+        owner.run(f"{_EXACTLY_AS_GIVEN}, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10")
         tables = [table for table in blueprint.tables if table.name in names]
         present = set(catalog.table_names(owner))
         if objects:

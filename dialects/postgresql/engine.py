@@ -21,6 +21,7 @@ from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
 from dialects.postgresql.server import RECIPE
+from dialects.values import Row
 
 _OLDEST = 130000
 _HAS_STRATEGY = 150000
@@ -147,6 +148,9 @@ class PostgreSQLEngine(Engine):
     def kill(self, copy: Copy) -> None:
         self._renew_password(copy)
         self._end_connections(copy.name)
+
+    def inspect(self, sql: str) -> list[Row]:
+        return self._admin.run(sql)
 
     def revive(self) -> bool:
         self._admin.close()

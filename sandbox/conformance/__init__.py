@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from dialects.errors import SqlError
-from sandbox.conformance import deadlines, doubts, inspection, isolation, statements, templates
+from sandbox.conformance import (
+    deadlines,
+    doubts,
+    inspection,
+    isolation,
+    statements,
+    sweep,
+    templates,
+)
 from sandbox.conformance.check import Check, Failed, Lacking
 from sandbox.conformance.rig import Rig, open_rig
 from sandbox.settings import Settings
@@ -13,7 +21,7 @@ __all__ = ["CHECKS", "Outcome", "open_rig", "run_check", "run_checks"]
 
 CHECKS = tuple(
     member
-    for module in (templates, statements, inspection, isolation, deadlines, doubts)
+    for module in (templates, statements, inspection, isolation, sweep, deadlines, doubts)
     for member in vars(module).values()
     if isinstance(member, Check)
 )

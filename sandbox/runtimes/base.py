@@ -42,6 +42,9 @@ class RuntimeHost(ABC):
     @abstractmethod
     def server(self, recipe: Recipe, name: str = "main", *, keep: bool = True) -> Server: ...
 
+    def discard(self, name: str) -> None:
+        raise EngineUnavailable(f"The {self.runtime} runtime has no server of its own.")
+
     def connect(self, copy: Copy) -> Session:
         return self.dialect.connect(copy)
 

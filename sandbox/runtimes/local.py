@@ -68,6 +68,15 @@ class LocalHost(RuntimeHost):
         server.start()
         return server
 
+    def discard(self, name: str) -> None:
+        with self._lock:
+            server = self._servers.pop(name, None)
+        if server:
+            server.stop()
+        folder = self._root / "kept" / name
+        (folder / "password").unlink(missing_ok=True)  # Data without it counts as half made.
+        shutil.rmtree(folder, ignore_errors=True)
+
     def close(self) -> None:
         with self._lock:
             servers, self._servers = self._servers, {}

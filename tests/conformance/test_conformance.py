@@ -23,6 +23,6 @@ def rig_of(settings):
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.name)
 def test_conformance(dialect, check, rig_of):
     outcome = run_check(check, rig_of(dialect))
-    if outcome.status == "lacking":
+    if outcome.status == "lacking" and not check.name.startswith("no-statement"):
         pytest.skip(outcome.detail)
     assert outcome.status == "passed", outcome.detail

@@ -51,6 +51,11 @@ class _ContainerHost(RuntimeHost):
             raise
         return server
 
+    def discard(self, name: str) -> None:
+        if server := self._servers.pop(name, None):
+            server.stop()
+        self._site.password_file(name).unlink(missing_ok=True)  # The next start empties the volume.
+
     def close(self) -> None:
         with self._undo:
             for server in list(self._servers.values()):

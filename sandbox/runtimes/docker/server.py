@@ -40,6 +40,9 @@ class Site:
     cpus: int
     keeps_data: bool
 
+    def password_file(self, server: str) -> Path:
+        return self.folder / f"{server}.password"
+
     def volume(self, name: str, *, keep: bool) -> Volume:
         """Found or made. Another image may not be able to read it, and so gets its own."""
         return self.client.volumes.create(
@@ -60,7 +63,7 @@ class ContainerServer:
         self._containers: list[Container] = []
         """The server's, and then its relay if it has one."""
         self._stopped = False
-        self._password_file = site.folder / f"{name}.password"
+        self._password_file = site.password_file(name)
         self.address = Address(recipe.admin_user, _new_password(), own=True)
         self.tools = ContainerTools(
             site.client,
