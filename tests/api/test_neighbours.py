@@ -1,0 +1,129 @@
+"""What belongs to a whole server is a task's own, and SQL that uses it still gets its verdict."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.service import Shop, outcome
+
+mysql = pytest.mark.dialects("mysql")
+postgresql = pytest.mark.dialects("postgresql")
+
+PASSED = ("passed", None)
+EMPTY_THE_TABLE = ["DELETE FROM digit WHERE d > 0", "SELECT COUNT(*) FROM digit"]
+
+
+@contextmanager
+def sandbox_that_ran(shop, sql):
+    path = f"/v1/sandboxes/{shop.post('/v1/sandboxes', 201)['id']}"
+    try:
+        answer = shop.service.post(f"{path}/execute", sql=sql)
+        assert answer["status"] == "ok", answer
+        yield answer
+    finally:
+        shop.service.http.delete(path)
+
+
+@pytest.fixture
+def next_door(shop):
+    """Another database, because two copies of one are never on the same MySQL server."""
+    path = f"/v1/templates/{shop.fields['dialect']}/next_door"
+    shop.service.http.put(path, content="CREATE TABLE digit (d INTEGER);").raise_for_status()
+    yield Shop(shop.service, shop.fields["dialect"], "next_door")
+    shop.service.http.delete(path)
+
+
+@mysql
+def test_a_read_only_database_ends_with_its_task(shop):
+    refused = shop.execute(["ALTER DATABASE shop READ ONLY = 1", "DELETE FROM digit"])
+    assert "read only" in refused["error"]["message"]
+    for _ in range(3):
+        assert shop.rows(EMPTY_THE_TABLE) == [[1]]
+
+
+@mysql
+@pytest.mark.parametrize("prepare", ["XA PREPARE 'c'", "/*!50000XA*/ /*!50000PREPARE*/ 'c'"])
+def test_a_prepared_transaction_ends_with_its_task(shop, prepare):
+    prepared = ["XA START 'c'", "DELETE FROM digit", "XA END 'c'", prepare]
+    assert shop.execute(prepared)["status"] == "ok"
+    assert shop.rows(EMPTY_THE_TABLE) == [[1]]
+    assert shop.rows([*prepared, "XA COMMIT x'63'", "SELECT COUNT(*) FROM digit"]) == [[0]]
+
+
+@mysql
+def test_a_named_lock_is_its_tasks_own(shop, next_door):
+    takers = [
+        "SELECT GET_LOCK('job', 0)",
+        "SELECT IS_FREE_LOCK('job')",
+        "SELECT `get_lock` /* ( */ (CONCAT('j', 'ob'), 0)",
+        "SELECT /*!50000 GET_LOCK*/('job', 0)",
+        ["SET @q = CONCAT('SELECT GET_', 'LOCK(''job'', 0)')", "PREPARE p FROM @q", "EXECUTE p"],
+        ["CREATE FUNCTION take() RETURNS INT RETURN GET_LOCK('job', 0)", "SELECT take()"],
+    ]
+    with sandbox_that_ran(next_door, "SELECT GET_LOCK('job', 0)") as held:
+        assert held["rows"] == [[1]]
+        assert [shop.rows(sql) for sql in takers] == [[[1]]] * len(takers)
+
+
+@mysql
+def test_a_named_lock_works_within_its_task(shop):
+    asked = "IS_FREE_LOCK('job'), IS_USED_LOCK('JOB') = CONNECTION_ID(), RELEASE_LOCK('job')"
+    answer = shop.execute(["DO GET_LOCK('job', 0)", f"SELECT {asked}, 'GET_LOCK(1, 0)'"])
+    assert answer["rows"] == [[0, 1, 1, "GET_LOCK(1, 0)"]]
+    assert answer["columns"][0]["name"] == "IS_FREE_LOCK('job')"
+    assert shop.execute("SELECT GET_LOCK('', 0)")["status"] == "error"
+
+
+@postgresql
+def test_a_roles_setting_ends_with_its_task(shop):
+    shown = "SELECT COUNT(*) FROM pg_db_role_setting WHERE setconfig::text LIKE '%77MB%'"
+    altered = "ALTER ROLE CURRENT_USER IN DATABASE postgres SET work_mem = '77MB'"
+    assert shop.rows([altered, shown]) == [[1]]
+    assert shop.rows(shown) == [[0]]
+
+
+@postgresql
+def test_an_open_alter_role_blocks_no_other_task(shop):
+    altering = ["ALTER ROLE CURRENT_USER SET work_mem = '8MB'", "SELECT 1"]
+    with sandbox_that_ran(shop, ["BEGIN", *altering]):
+        assert outcome(shop.compare(altering, [altering[0], "SELECT 1 AS n"])) == PASSED
+
+
+@postgresql
+@pytest.mark.parametrize(
+    ("setting", "right", "wrong"),
+    [
+        ("datestyle = 'SQL, DMY'", "DATE '2024-03-01'", "DATE '2024-01-03'"),
+        ("datestyle = 'Postgres'", "TIMESTAMP '2024-03-01 10:00'", "TIMESTAMP '2024-03-01 11:00'"),
+        ("datestyle = 'German'", "ARRAY[DATE '2024-03-01']", "ARRAY[DATE '2024-01-03']"),
+        ("intervalstyle = 'iso_8601'", "INTERVAL '1 day 2 hours'", "INTERVAL '1 day'"),
+        ("intervalstyle = 'sql_standard'", "INTERVAL '-1 day 2 hours'", "INTERVAL '-1 day'"),
+        ("extra_float_digits = -13", "1234.5::float8", "1200::float8"),
+        ("bytea_output = 'escape'", "'\\x00ff'::bytea", "'\\x00fe'::bytea"),
+        ("client_encoding = 'LATIN1'", "chr(233) || chr(8364)", "chr(233)"),
+    ],
+)
+def test_how_postgresql_prints_changes_no_verdict(shop, setting, right, wrong):
+    _changes_no_verdict(shop, setting, right, wrong)
+
+
+@mysql
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "NAMES latin1",
+        "CHARACTER SET ascii",
+        "character_set_results = utf16",
+        "character_set_results = binary",
+        "character_set_results = NULL",
+        "session_track_system_variables = '', character_set_results = latin1",
+    ],
+)
+def test_how_mysql_prints_changes_no_verdict(shop, setting):
+    _changes_no_verdict(shop, setting, "_utf8mb4 x'c3a9e4b8ad', 1.5", "_utf8mb4 x'c3a93f', 1.5")
+
+
+def _changes_no_verdict(shop, setting, right, wrong):
+    printed = [f"SET {setting}", f"SELECT {right}"]
+    assert outcome(shop.compare(printed, f"SELECT {right}")) == PASSED
+    assert shop.compare(f"SELECT {wrong}", printed)["status"] == "failed"
