@@ -97,7 +97,7 @@ def test_an_open_alter_role_blocks_no_other_task(shop):
         ("datestyle = 'Postgres'", "TIMESTAMP '2024-03-01 10:00'", "TIMESTAMP '2024-03-01 11:00'"),
         ("datestyle = 'German'", "ARRAY[DATE '2024-03-01']", "ARRAY[DATE '2024-01-03']"),
         ("intervalstyle = 'iso_8601'", "INTERVAL '1 day 2 hours'", "INTERVAL '1 day'"),
-        ("intervalstyle = 'sql_standard'", "INTERVAL '-1 day 2 hours'", "INTERVAL '-1 day'"),
+        ("intervalstyle = 'sql_standard'", "INTERVAL '-1 day +2 hours'", "INTERVAL '-1 day'"),
         ("extra_float_digits = -13", "1234.5::float8", "1200::float8"),
         ("bytea_output = 'escape'", "'\\x00ff'::bytea", "'\\x00fe'::bytea"),
         ("client_encoding = 'LATIN1'", "chr(233) || chr(8364)", "chr(233)"),
