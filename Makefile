@@ -42,9 +42,11 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@$(BIN)/python -m compileall -q sandbox dialects
 	@touch $@
 
 .venv/.developing: pyproject.toml clients/pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' \
 		--editable './clients[inspect,mcp,openai]'
+	@$(BIN)/python -m compileall -q sandbox dialects clients
 	@touch $@ .venv/.installed

@@ -14,7 +14,7 @@ from sandbox.files.nesting import TOO_DEEP, is_too_deep
 from sandbox.grading.misspelling import misspelling
 from sandbox.grading.task import InvalidTask, describe
 from sandbox.settings import Settings
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

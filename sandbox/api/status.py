@@ -13,7 +13,7 @@ from sandbox.api.replies import reply
 from sandbox.api.requests import grader_of, settings_of
 from sandbox.confine.support import why_unconfined
 from sandbox.pool.listing import EngineInfo, list_engines
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 
 router = APIRouter(tags=["Status"])
 

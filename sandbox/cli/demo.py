@@ -31,7 +31,7 @@ async def _show(settings: Settings) -> bool:
     from dialects.errors import EngineUnavailable
     from sandbox.runtimes.choose import choose
     from sandbox.task_sets import intake
-    from sandbox.workers import Grader
+    from sandbox.workers.grader import Grader
 
     as_expected = True
     async with Grader(settings) as grader:

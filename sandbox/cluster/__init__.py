@@ -3,7 +3,7 @@
 from dialects.errors import EngineUnavailable
 from dialects.installing import pip_command
 from sandbox.settings import Settings
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 
 
 def grader_for(settings: Settings) -> Grader:

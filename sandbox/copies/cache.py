@@ -135,10 +135,11 @@ class Cache:
 
     def recall(self, read: Read, *, is_gold: bool) -> Remembered | None:
         """A slow gold's result is shared between the workers."""
+        front = self.lender.front
         known: Remembered | None = self.get(read)
         if is_gold and known and not known.is_gold:  # It first ran as a prediction.
             self.remember(read, known._replace(is_gold=True))
-        elif is_gold and not known and (shared := self.lender.front.recall(_digest(read))):
+        elif is_gold and not known and (shared := front.recall(read.template, _digest(read))):
             known = pickle.loads(shared)
             self.put(read, known, len(read.sql) + bytes_of(known.result.rows))
         return known
@@ -147,7 +148,7 @@ class Cache:
         size = len(read.sql) + bytes_of(known.result.rows)
         self.put(read, known, size)
         if known.is_gold and known.seconds > _WORTH_SHARING_S and size <= self.budget:
-            self.lender.front.share(_digest(read), pickle.dumps(known))
+            self.lender.front.share(read.template, _digest(read), pickle.dumps(known))
 
     def _drop_prepared(self, template: Template, *, keep: int) -> None:
         """The longest unused go first."""

@@ -46,6 +46,8 @@ class Job:
     privileged: bool = False
     readers_refused: bool = False
     cleaned_up: bool = False
+    repeats: bool = True
+    """False once it has run SQL that may vary, or lent a connection for SQL that it cannot see."""
     held: _Held | None = None
     outcomes: dict[tuple[Template, Setup, Script], Outcome] = field(default_factory=dict)
 
@@ -135,6 +137,7 @@ class Database:
     def run(self, script: Script, *, anew: bool = False) -> Outcome:
         """A job runs a script once. With `anew` it runs again, whatever is known of it."""
         key = self._template, self.setup, script
+        self._note_variation(script)
         outcome = None if anew else self._job.outcomes.get(key) or self._cache.get(key)
         if outcome is None:
             outcome = self._run(script, anew=anew)
@@ -183,6 +186,7 @@ class Database:
         It is rolled back where that restores the copy for the next probe. With `commit` it never
         is, and its own changes are read.
         """
+        self._note_variation(probe)
         held = self._left_by(outcome)
         copy, connection = held.copy, held.copy.connection
         statements = self.statements(probe.items)
@@ -278,8 +282,13 @@ class Database:
     def _is_harmless(self, items: Sequence[str]) -> bool:
         return all(map(self.dialect.looks_harmless, items))
 
+    def _note_variation(self, script: Script) -> None:
+        if not self._remembers or self.variation((*script.items, *self.setup.clean_up_sql)):
+            self._job.repeats = False
+
     @contextmanager
     def _lent(self, held: _Held) -> Iterator[TaskCopy]:
+        self._job.repeats = False
         try:
             yield held.copy
         except ScriptFailed:

@@ -28,10 +28,10 @@ class FrontChannel(Protocol):
     def overgrowth(self) -> Overgrowth | None:
         """If that is why a connection was just lost."""
 
-    def recall(self, key: bytes) -> bytes | None:
+    def recall(self, template: Template, key: bytes) -> bytes | None:
         """A gold's result that any worker has shared."""
 
-    def share(self, key: bytes, result: bytes) -> None: ...
+    def share(self, template: Template, key: bytes, result: bytes) -> None: ...
 
     def shared_setup(self) -> AbstractContextManager[None]:
         """Marks work that the task's other answers need too, and so may wait for."""

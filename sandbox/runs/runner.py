@@ -11,7 +11,7 @@ from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
 from sandbox.runs.store.verdicts import Graded
 from sandbox.task_sets.subtasks import subtask_scores
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 _UNSAVED = 1000

@@ -5,7 +5,7 @@ import logging
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 
 if TYPE_CHECKING:
     from sandbox.runs.store import Run, Store

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.sandboxes.sandbox import NoSuchSandbox, Sandbox, SandboxRequest
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 from sandbox.workers.limits import check_limits
 from sandbox.workers.process import Worker
 

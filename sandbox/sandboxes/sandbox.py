@@ -16,8 +16,8 @@ from sandbox.pool.leases import BuiltTemplate
 from sandbox.sandboxes import calls
 from sandbox.sandboxes.present_state import grade_present_state
 from sandbox.task_sets import intake
-from sandbox.workers import Grader
 from sandbox.workers.execution import Execution, Plans
+from sandbox.workers.grader import Grader
 from sandbox.workers.limits import check_limits
 from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.process import Worker, WorkerDied

@@ -1,5 +1,1 @@
-"""The front process's half of grading: the queue, the workers and second tries."""
-
-from sandbox.workers.grader import Grader
-
-__all__ = ["Grader"]
+"""The queue, the worker processes and second tries."""

@@ -22,6 +22,7 @@ from sandbox.pool.pool import Pool
 from sandbox.settings import Settings
 from sandbox.sources import UnknownDatabase
 from sandbox.sources.inline import InlineSource
+from sandbox.workers.duplicates import Duplicates
 from sandbox.workers.families import family_of
 from sandbox.workers.limits import check_limits
 from sandbox.workers.messages import Job, Message, SandboxFault
@@ -84,6 +85,7 @@ class Grader:
         """Verdicts, by dialect and status."""
         self.milliseconds: defaultdict[str, float] = defaultdict(float)
         self.retries = 0
+        self._duplicates = Duplicates()
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
@@ -155,10 +157,8 @@ class Grader:
             for position, task in remaining:
                 verdicts[position] = await self.grade_or_report(task)
 
-        set_ups = Counter(
-            (task.db_id, task.preprocess_sql) for task in tasks if task.preprocess_sql
-        )
-        lanes = min(len(tasks), self.lanes(max(set_ups.values(), default=1)))
+        questions = Counter((task.db_id, task.preprocess_sql or task.gold_sql) for task in tasks)
+        lanes = min(len(tasks), self.lanes(max(questions.values(), default=1)))
         async with asyncio.TaskGroup() as group:
             for _ in range(lanes):
                 group.create_task(lane())
@@ -202,7 +202,12 @@ class Grader:
                 else None
             )
             job = Job(function, request, templates, family=family)
-            outcome, began = await self._see_through(job, tuple(built_templates), bulk)
+            see_through = partial(self._see_through, job, tuple(built_templates), bulk)
+            if function is grade and self.settings.shortcuts:
+                ended = await self._duplicates.run(job, bulk, see_through)
+            else:
+                ended = await see_through()
+            _, outcome, began = ended
             made_by = (
                 built_templates[0].engine_pool.engine.version,
                 f"sha256:{built_templates[0].template.digest}",
@@ -220,7 +225,7 @@ class Grader:
 
     async def _see_through(
         self, job: Job, built_templates: tuple[BuiltTemplate, ...], bulk: bool
-    ) -> tuple[Any, float]:
+    ) -> tuple[Message, Any, float]:
         """A job that loses its connection or its worker, or lacks room, is tried again, alone."""
         blamed_before = lacked_room = False
         for _ in range(_TRIES):
@@ -233,8 +238,8 @@ class Grader:
                 )
             except WorkerDied as died:
                 kind, outcome = Message.FAILED, died
-            if kind is Message.DONE:
-                return outcome, began
+            if kind in (Message.DONE, Message.REPEATS):
+                return kind, outcome, began
             if kind is Message.FAILED and not isinstance(outcome, ConnectionLost | WorkerDied):
                 raise outcome
             for built in built_templates:
@@ -247,7 +252,7 @@ class Grader:
             if kind is Message.BLAMED:
                 # If the whole engine went down, something else may have killed it: look once more.
                 if blamed_before or not was_down:
-                    return outcome, began
+                    return kind, outcome, began
                 blamed_before = True
             lacked_room |= kind is Message.RAN_SHORT
             self.retries += 1

@@ -66,12 +66,12 @@ class _Front:
         self.say(Message.WHY_LOST)
         return cast(Overgrowth | None, self.listen())
 
-    def recall(self, key: bytes) -> bytes | None:
-        self.say(Message.RECALL, key)
+    def recall(self, template: Template, key: bytes) -> bytes | None:
+        self.say(Message.RECALL, template, key)
         return cast(bytes | None, self.listen())
 
-    def share(self, key: bytes, result: bytes) -> None:
-        self.say(Message.SHARE, key, result)
+    def share(self, template: Template, key: bytes, result: bytes) -> None:
+        self.say(Message.SHARE, template, key, result)
 
     @contextlib.contextmanager
     def shared_setup(self) -> Iterator[None]:
@@ -137,7 +137,9 @@ def _run(job: Job, front: _Front, cache: Cache) -> tuple[Message, Any]:
         return Message.TOO_SLOW, None
     if lender.ran_short and not job.last:
         return Message.RAN_SHORT, None
-    return Message.BLAMED if notes.losses else Message.DONE, outcome
+    if notes.losses:
+        return Message.BLAMED, outcome
+    return Message.REPEATS if work.repeats else Message.DONE, outcome
 
 
 def _limit_memory(settings: Settings) -> None:
@@ -154,6 +156,7 @@ def _collect_rarely() -> None:
     """Each row is a tuple, so the usual threshold has a large result walked again and again."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    gc.enable()
 
 
 def _die_with(parent: int) -> None:

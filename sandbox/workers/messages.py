@@ -35,6 +35,8 @@ class Message(IntEnum):
     SHARED_SETUP = auto()
     OFFER = auto()
     DONE = auto()
+    REPEATS = auto()
+    """As DONE, and the same job would end in the same way."""
     BLAMED = auto()
     """As DONE, but the SQL was blamed for a lost connection."""
     RAN_SHORT = auto()

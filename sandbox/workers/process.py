@@ -2,14 +2,10 @@
 
 import asyncio
 import logging
-import os
 import pickle
 import socket
 import struct
-import subprocess
-import sys
 from collections.abc import Hashable
-from pathlib import Path
 from typing import Any, cast
 
 from dialects.base import Access, Template
@@ -19,13 +15,9 @@ from sandbox.pool.leases import Borrower, BuiltTemplate, Lease
 from sandbox.settings import Settings
 from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.shared_golds import SharedGolds
+from sandbox.workers.spawning import spawn
 
 _LENGTH = struct.Struct("!Q")
-_PACKAGES = str(Path(__file__).parents[2])
-_BOOTSTRAP = (
-    "import sys; sys.path.append(sys.argv[2]);"
-    " from sandbox.workers.main import main; main(int(sys.argv[1]))"
-)
 
 _log = logging.getLogger(__name__)
 
@@ -48,15 +40,7 @@ class Worker(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._reply: asyncio.Future[tuple[Message, Any]] | None = None
         self._lending: asyncio.Task[None] | None = None
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, str(theirs.fileno()), _PACKAGES],
-                env={k: v for k, v in os.environ.items() if not k.startswith("SQLSANDBOX_")},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-            )
+        self._process, ours = spawn()
         self._started = self._loop.create_task(self._start(ours, settings.without_secrets()))
 
     def has_copy(self, built: BuiltTemplate) -> bool:
@@ -141,9 +125,9 @@ class Worker(asyncio.Protocol):
             self._send(self.borrower.overgrowth)
             self.borrower.overgrowth = None
         elif kind is Message.RECALL:
-            self._send(self._golds.get(content[0]))
+            self._send(self._golds.get(self._built(content[0]), content[1]))
         elif kind is Message.SHARE:
-            self._golds.put(*content)
+            self._golds.put(self._built(content[0]), *content[1:])
         elif kind is Message.SHARED_SETUP:
             self._shared_setup_s = self.shared_setup_s()
             self._shared_setup_began = self._loop.time() if content[0] else None
@@ -168,8 +152,11 @@ class Worker(asyncio.Protocol):
         for lease in list(self.borrower.leases.values()):
             lease.built.engine_pool.job_ended(lease)
 
+    def _built(self, template: Template) -> BuiltTemplate:
+        return next(built for built in self.borrower.working_on if built.template == template)
+
     async def _lend(self, template: Template, access: Access) -> None:
-        built = next(built for built in self.borrower.working_on if built.template == template)
+        built = self._built(template)
         try:
             copy = await built.engine_pool.lend(self.borrower, built, access)
         except (ConnectionLost, EngineUnavailable, LoadError, Overloaded) as error:

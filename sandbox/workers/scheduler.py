@@ -23,6 +23,7 @@ from sandbox.workers.families import is_worth_waiting
 from sandbox.workers.messages import Job, Message
 from sandbox.workers.process import Worker
 from sandbox.workers.shared_golds import SharedGolds
+from sandbox.workers.spawning import end_unused
 
 _PATIENCE_S = 0.25
 _EXPRESS_LIMIT_S = 0.5
@@ -55,6 +56,7 @@ class Scheduler:
         self._loop = asyncio.get_running_loop()
         self.golds = SharedGolds(settings.cache_bytes)
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
+        end_unused()
         self._busy: dict[Worker, _Ticket] = {}
         self._queue: deque[_Ticket] = deque()
         self._followers: dict[Worker, deque[_Ticket]] = {}
@@ -107,6 +109,7 @@ class Scheduler:
             self._timer.cancel()
         workers, self._idle = [*self._idle, *self._busy], []
         await asyncio.gather(*(worker.close() for worker in workers))
+        self.golds.save()
 
     async def _seat(self, ticket: _Ticket, first: Callable[[], Awaitable[None]] | None) -> Worker:
         self._dispatch()

@@ -1,19 +1,82 @@
-"""The results of slow golds, which the front process keeps for all of its workers."""
+"""The results of slow golds, which the front process keeps for its workers and its successors."""
+
+import marshal
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from cachetools import LRUCache
+
+import dialects
+from sandbox import __version__
+from sandbox.pool.leases import BuiltTemplate
+from sandbox.sources import DatabaseSource
 
 _ENTRY_BYTES = 256
 
 
 class SharedGolds:
+    """A result's key already covers the database's content, the set-up and the SQL."""
+
     def __init__(self, budget: int) -> None:
         self.hits = 0
-        self._results: LRUCache[bytes, bytes] = LRUCache(budget, lambda it: len(it) + _ENTRY_BYTES)
+        self._results: LRUCache[tuple[Path | None, bytes], bytes] = LRUCache(
+            budget, lambda result: len(result) + _ENTRY_BYTES
+        )
+        self._makers: dict[Path, str] = {}
+        self._unsaved: set[Path] = set()
 
-    def get(self, key: bytes) -> bytes | None:
-        self.hits += key in self._results
-        return self._results.get(key)
+    def get(self, built: BuiltTemplate, key: bytes) -> bytes | None:
+        result = self._results.get((self._file_of(built), key))
+        self.hits += result is not None
+        return result
 
-    def put(self, key: bytes, result: bytes) -> None:
+    def put(self, built: BuiltTemplate, key: bytes, result: bytes) -> None:
+        self._keep(file := self._file_of(built), key, result)
+        if file:
+            self._unsaved.add(file)
+
+    def save(self) -> None:
+        for file in self._unsaved:
+            own = {key: result for (place, key), result in self._results.items() if place == file}
+            draft = file.with_suffix(".new")
+            with suppress(OSError):  # Without it, the next run only takes longer.
+                draft.touch(0o600)
+                with draft.open("wb") as output:
+                    marshal.dump((self._makers[file], own), output)
+                    output.flush()
+                    os.fsync(output)
+                draft.replace(file)
+
+    def _keep(self, file: Path | None, key: bytes, result: bytes) -> None:
         if 4 * (len(result) + _ENTRY_BYTES) <= self._results.maxsize:
-            self._results[key] = result
+            self._results[file, key] = result
+
+    def _file_of(self, built: BuiltTemplate) -> Path | None:
+        """None for data that can be deleted through us, and for a server that others configure."""
+        source, host = built.source, built.engine_pool.host
+        lasts = isinstance(source, DatabaseSource) and not (source.uploaded or built.is_snapshot)
+        if not lasts or host.runtime == "external":
+            return None
+        file = host.folder / "golds"
+        if file not in self._makers:
+            engine = built.engine_pool.engine.version, built.engine_pool.place, host.options
+            self._makers[file] = repr((engine, _code_version()))
+            self._load(file)
+        return file
+
+    def _load(self, file: Path) -> None:
+        with suppress(OSError, EOFError, ValueError, TypeError):
+            maker, results = marshal.loads(file.read_bytes())
+            for key, result in results.items() if maker == self._makers[file] else ():
+                self._keep(file, key, result)
+
+
+@cache
+def _code_version() -> tuple[str, str, int]:
+    """A checkout changes between releases too."""
+    folders = Path(dialects.__file__).parent, Path(__file__).parents[1]
+    changed = max(path.stat().st_mtime_ns for each in folders for path in each.rglob("*.py"))
+    return __version__, sys.version, changed

@@ -13,7 +13,7 @@ from sandbox.runtimes import conda_settings
 from sandbox.runtimes.local_search import FINISHED, PROGRAMS, find_installation
 from sandbox.settings import EngineSettings, Settings
 from sandbox.task_sets import intake
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 from tests.support.service import DATA, run_command
 
 POSTGRESQL = dialects.get("postgresql")

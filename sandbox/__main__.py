@@ -1,0 +1,25 @@
+"""Where the `sqlsandbox` command begins. Most of a short run is spent on imports."""
+
+import gc
+import sys
+
+from sandbox.workers.spawning import spawn_ahead
+
+_GRADING_COMMANDS = ("demo", "eval", "validate")
+_OBJECTS_A_COLLECTION = 50_000
+
+
+def main() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    if sys.argv[2:3] != ["--help"] and any(each in _GRADING_COMMANDS for each in sys.argv[1:2]):
+        spawn_ahead(2)
+    from sandbox.cli.main import main as run_command
+
+    try:
+        run_command()
+    finally:
+        gc.freeze()  # The collections at exit would walk every module, for nothing.
+
+
+if __name__ == "__main__":
+    main()
