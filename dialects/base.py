@@ -180,7 +180,10 @@ class Loader(ABC):
 
     @abstractmethod
     def run_script(self, file: str, lines: Iterable[str]) -> None:
-        """Stream a script or dump; `lines` keep their ends. Raises `LoadError`."""
+        """Stream a script or dump; `lines` keep their ends, and may be a `Script`.
+
+        Raises `LoadError` or `StartAgain`.
+        """
 
     def restore(self, file: str, path: Path) -> None:
         """Load a file in the engine's own format: one of `Dialect.native_suffixes`."""
@@ -287,6 +290,8 @@ class Dialect(ABC):
     """None for an embedded engine, which runs inside a process of ours."""
     native_suffixes: ClassVar[tuple[str, ...]] = ()
     """File endings that `Loader.restore` takes."""
+    include_command: ClassVar[re.Pattern[str] | None] = None
+    """Finds where a script has its client read a `file`, if the loader follows that."""
     read_words: ClassVar[frozenset[str]] = frozenset({"SELECT", "WITH", "VALUES"})
     command_words: ClassVar[frozenset[str] | None] = None
     """What statements start with. To other text a reader gives its syntax error, or no answer."""

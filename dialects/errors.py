@@ -59,6 +59,16 @@ class LoadError(Exception):
         return f"{place}: {self.cause}"
 
 
+class StartAgain(Exception):
+    """A loader has emptied itself, and must be given the whole source again."""
+
+
+def several_databases(file: str, db_id: str, names: list[str]) -> LoadError:
+    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    cause = f"it holds {len(names)} databases ({listed}), and none is named {db_id}"
+    return LoadError(file, None, f"{cause}; give it the db_id of the one that you want")
+
+
 def unfinished_transaction(file: str) -> LoadError:
     return LoadError(file, None, "it ends inside a transaction; is the file cut short?")
 

@@ -10,7 +10,8 @@ import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -19,6 +20,7 @@ from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, SqlErr
 from dialects.host import Host
 from dialects.results import EVERYTHING, NOTHING, Result
 from dialects.scanning import Statement
+from dialects.scripts import Script
 from dialects.values import Row
 
 T = TypeVar("T")
@@ -75,17 +77,19 @@ class FileLoader(Loader):
         self._abandoned = False
 
     @abstractmethod
-    def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]: ...
+    def statements(self, script: Script) -> Iterator[tuple[str, Statement]]:
+        """Each with the file that it is in."""
 
     def run_script(self, file: str, lines: Iterable[str]) -> None:
-        line = None
+        place: tuple[str, int | None] = file, None
         try:
-            for batch in _batches(self.statements(file, lines), lambda each: len(each.sql)):
-                line = batch[0].line
-                self._connected().load(file, batch, last=False)
+            for name, run in groupby(self.statements(Script.of(file, lines)), itemgetter(0)):
+                for batch in _batches(map(itemgetter(1), run), lambda each: len(each.sql)):
+                    place = name, batch[0].line
+                    self._connected().load(name, batch, last=False)
             self._connected().load(file, (), last=True)
         except (SqlError, ConnectionLost) as error:
-            raise LoadError(file, line, f"the engine gave up from here on: {error}") from None
+            raise LoadError(*place, f"the engine gave up from here on: {error}") from None
 
     def restore(self, file: str, path: Path) -> None:
         target = self._copy.path

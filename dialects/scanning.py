@@ -94,6 +94,11 @@ class Scanner:
         self.line_number += 1
         return self.line
 
+    def pass_over(self, text: str) -> None:
+        """Count whole lines that a splitter took from the source itself."""
+        self.line, self.position = "", 0
+        self.line_number += text.count("\n")
+
     def _rest(self, find_end: Callable[[str, int], re.Match[str] | None]) -> str:
         parts = []
         while not (end := find_end(self.line, self.position)):

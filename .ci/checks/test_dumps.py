@@ -9,7 +9,7 @@ import dialects
 from dialects.oracle.script import CLIENT_COMMAND
 from dialects.scanning import Scanner, lines_of
 from dialects.sqlserver.plans import parse_plan, statement_costs
-from sandbox.sources.text import read_lines
+from sandbox.sources.text import read_blocks, read_lines
 from tests.support.mirror import oracle_stand_in
 from tests.support.service import Service, Shop
 
@@ -88,7 +88,7 @@ def scripts_for(name, shared):
     sign = {"sqlserver": "sqlserver|sql-server", "oracle": "oracle"}[name]
     for file in (shared / "dumps").rglob("*.sql"):
         if re.search(sign, str(file.relative_to(shared)), re.I):
-            yield "".join(read_lines(file.name, file, script=True))
+            yield "".join(read_blocks(file.name, file, script=True))
     records = [
         json.loads(line)
         for file in Path(shared, "critic/public").glob("*.jsonl")

@@ -10,7 +10,7 @@ from dialects.installing import pip_command
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import SYNTAX
 from dialects.results import Result
-from dialects.sqlite.script import split
+from dialects.sqlite.script import INCLUDE, split
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class DuckDB(Dialect):
     name = "duckdb"
     title = "DuckDB"
     syntax = SYNTAX
+    include_command = INCLUDE
     sqlglot_name = "duckdb"
     functions = FUNCTIONS
     reversed_sort = "DESC NULLS FIRST"

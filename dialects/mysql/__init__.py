@@ -6,6 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.mysql.client import INCLUDE
 from dialects.mysql.functions import FUNCTIONS
 from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
@@ -26,6 +27,7 @@ class MySQL(Dialect):
     exact_sort_key = "CAST({name} AS BINARY)"
     four_byte_floats = frozenset({"float"})
     recipe = RECIPE
+    include_command = INCLUDE
     read_words = READ_WORDS
     command_words = COMMAND_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "REPLACE"}

@@ -3,8 +3,9 @@
 import secrets
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,15 @@ from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom, ToolError
 from dialects.host import Host
 from dialects.mysql.blueprint import delete_blueprint, load_blueprint
+from dialects.mysql.drafts import Draft
 from dialects.mysql.instances import Instance
 from dialects.mysql.link import Link
-from dialects.mysql.loader import MySQLLoader
+from dialects.mysql.loader import SYSTEM_DATABASES, MySQLLoader
 from dialects.mysql.script import file_name
 from dialects.mysql.slots import PATIENCE_S, Slot
 from dialects.mysql.snapshots import Snapshot
 from dialects.values import Row
 
-_DEFAULT_COLLATION = "utf8mb4_0900_ai_ci"
-_SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")
 _LONGEST_NAME = 48
 _UNUSED_KEPT = 32
 
@@ -63,22 +63,24 @@ class MySQLEngine(Engine):
     @contextmanager
     def build(self, template: Template) -> Iterator[Loader]:
         name = template.db_id
-        if self._host.exclusive and (
-            name.lower() in _SYSTEM_DATABASES or len(name) > _LONGEST_NAME
-        ):
+        if self._host.exclusive and (name.lower() in SYSTEM_DATABASES or len(name) > _LONGEST_NAME):
             raise LoadError(name, None, "MySQL cannot have a database of that name")
         folder = self._folder / "drafts" / secrets.token_hex(8)
         folder.mkdir()
-        draft = Instance(self._slots[0], self._new_name(), template, folder, self._host.prefix)
-        snapshot = Snapshot(draft.slot, folder, template.key)
+        trial = Instance(self._slots[0], self._new_name(), template, folder, self._host.prefix)
+        snapshot = Snapshot(trial.slot, folder, template.key)
         try:
-            with draft.emptied(_DEFAULT_COLLATION) as link:
-                yield MySQLLoader(link, name)
-            delete_blueprint(self._folder_of(template))  # Its files are about to be replaced.
-            with closing(Link(draft.lend(), PATIENCE_S)) as link:
-                use_files = self._has_files and file_name(name) is not None
-                snapshot.save(link, draft.name, self.version, use_files=use_files).save(folder)
-            draft.make_pristine()  # A template that cannot be copied is not whole.
+            with closing(Draft(name, self._slots, self._host.prefix, self._hold_name)) as draft:
+                draft.open()
+                loader = MySQLLoader(draft)
+                yield loader
+                database = draft.choose(loader.file)
+                delete_blueprint(self._folder_of(template))  # Its files are about to be replaced.
+                use_files = self._has_files and None not in (file_name(name), file_name(database))
+                with closing(draft.connect(database, PATIENCE_S)) as link:
+                    saver = Snapshot(draft.slot, folder, template.key)
+                    saver.save(link, database, self.version, use_files=use_files).save(folder)
+            trial.make_pristine()  # A template that cannot be copied is not whole.
             shutil.rmtree(self._folder_of(template), ignore_errors=True)
             folder.rename(self._folder_of(template))
         except (ToolError, EngineUnavailable) as error:
@@ -87,7 +89,7 @@ class MySQLEngine(Engine):
             with suppress(ConnectionLost, ToolError):
                 if folder.exists() and self._has_files:
                     snapshot.delete_files()
-                draft.drop()
+                trial.drop()
             shutil.rmtree(folder, ignore_errors=True)
 
     def snapshot(self, copy: Copy, template: Template) -> None:
@@ -211,6 +213,29 @@ class MySQLEngine(Engine):
                 return Instance(slot, name, template, self._folder_of(template), self._host.prefix)
         raise NoRoom
 
+    def _hold_name(self, slot: Slot, name: str) -> Callable[[], None] | None:
+        if not self._host.starts_servers:
+            return None
+        holder = Instance(
+            slot, name, Template("mysql", "", "", ""), self._folder, self._host.prefix
+        )
+        holder.taken = True
+        with self._lock:
+            there = [each for each in self._instances if (each.slot, each.name) == (slot, name)]
+            if not all(each.unused for each in there):
+                return None
+            self._instances = [each for each in self._instances if each not in there] + [holder]
+        try:
+            holder.drop()
+        except BaseException:
+            self._forget(holder)
+            raise
+        return partial(self._forget, holder)
+
+    def _forget(self, instance: Instance) -> None:
+        with self._lock:
+            self._instances = [each for each in self._instances if each is not instance]
+
     def _release(self, instance: Instance, access: Access) -> None:
         with self._lock:
             instance.readers -= access is Access.READER
@@ -227,8 +252,7 @@ class MySQLEngine(Engine):
         try:
             instance.drop()
         finally:
-            with self._lock:
-                self._instances = [each for each in self._instances if each is not instance]
+            self._forget(instance)
 
     def _trim(self) -> None:
         unused = [each for each in self._instances if each.unused]

@@ -1,7 +1,7 @@
 """Splits scripts as the mysql client does, and also keeps a routine whole without DELIMITER."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from dialects.scanning import Pending, Scanner, Statement, Syntax, lines_of
 
@@ -13,15 +13,24 @@ _COMMANDS = """ALTER ANALYZE BEGIN BINLOG CACHE CALL CHANGE CHECK CHECKSUM CLONE
     UNINSTALL UNLOCK UPDATE USE XA"""
 COMMAND_WORDS = READ_WORDS.union(_COMMANDS.split())
 
-SYNTAX = Syntax(
-    {
-        "'": r"(?:[^'\\]++|\\.|'')*+'",
-        '"': r'(?:[^"\\]++|\\.|"")*+"',
-        "`": r"(?:[^`]++|``)*+`",
-    },
-    line_comment=r"#|--(?=[\x00-\x20]|$)",
-    block_comment=r"/\*(?!!)",  # the server runs what is inside /*! */
-)
+
+def syntax_for(sql_mode: Callable[[], str]) -> Syntax:
+    """Two modes change where quoted text ends."""
+
+    def closer(mark: str) -> str:
+        mode = sql_mode()
+        if "NO_BACKSLASH_ESCAPES" in mode or (mark == '"' and "ANSI_QUOTES" in mode):
+            return f"(?:[^{mark}]++|{mark}{mark})*+{mark}"
+        return rf"(?:[^{mark}\\]++|\\.|{mark}{mark})*+{mark}"
+
+    return Syntax(
+        {"'": closer, '"': closer, "`": r"(?:[^`]++|``)*+`"},
+        line_comment=r"#|--(?=[\x00-\x20]|$)",
+        block_comment=r"/\*(?!!)",  # the server runs what is inside /*! */
+    )
+
+
+SYNTAX = syntax_for(lambda: "")
 
 _DELIMITER = re.compile(r"\s*DELIMITER[ \t]+(\S+)", re.I)
 _ROUTINE = re.compile(
@@ -46,7 +55,7 @@ def file_name(name: str) -> str | None:
 def split(script: str) -> list[str]:
     if (lone := Pending.lone_statement(script)) and not _DELIMITER.match(lone):
         return [lone]
-    return [statement.sql for statement in statements(lines_of(script))]
+    return [statement.sql for statement in Splitter().statements(Scanner(lines_of(script), SYNTAX))]
 
 
 def code_of(sql: str) -> str:
@@ -55,31 +64,56 @@ def code_of(sql: str) -> str:
     return "".join(text if kind == "code" or text[0] == "`" else " " for kind, text, _ in tokens)
 
 
-def statements(lines: Iterable[str]) -> Iterator[Statement]:
-    scanner = Scanner(lines, SYNTAX)
-    pending, blocks, delimiter = Pending(), _Blocks(), ";"
-    for kind, text, line in scanner:
-        if kind != "code":
-            pending.add(text, line, comment=kind == "comment")
-        elif (
-            not pending.line
-            and scanner.line.startswith(text)
-            and (change := _DELIMITER.match(scanner.line))
-        ):
-            delimiter, scanner.position = change[1].strip("'\"`") or ";", len(scanner.line)
-        else:
-            *ended, rest = text.split(delimiter)
-            for code in ended:
-                pending.add(code, line)
-                if delimiter == ";" and blocks.follow(f"{code};", pending):
-                    pending.add(";", line)
-                else:
-                    blocks = _Blocks()
-                    yield from pending.finish()
-            pending.add(rest, line)
-            if delimiter == ";":
-                blocks.follow(rest, pending)
-    yield from pending.finish()
+class Splitter:
+    """Its delimiter lasts from one file to the next.
+
+    With `is_command` it reads for the client: such a line needs no delimiter, and \\g is one.
+    """
+
+    def __init__(self, is_command: Callable[[str], bool] | None = None) -> None:
+        self._delimiter = ";"
+        self._is_command = is_command
+
+    def statements(
+        self, scanner: Scanner, shortcut: Callable[[], str] = lambda: ""
+    ) -> Iterator[Statement]:
+        """`shortcut` takes the coming lines from the source, if they plainly are one statement."""
+        pending, blocks = Pending(), _Blocks()
+        for kind, text, line in scanner:
+            whole = scanner.line
+            starts_line = not pending.line and kind == "code" and whole.startswith(text)
+            if kind != "code":
+                pending.add(text, line, comment=kind == "comment")
+            elif starts_line and (change := _DELIMITER.match(whole)):
+                self._delimiter, scanner.position = change[1].strip("'\"`") or ";", len(whole)
+            elif starts_line and self._is_lone_command(whole):
+                scanner.position = len(whole)
+                yield Statement(line, whole.strip().removesuffix(self._delimiter).rstrip("; \t"))
+            else:
+                if self._is_command and "\\" in text:
+                    text = text.replace("\\g", self._delimiter).replace("\\G", self._delimiter)
+                *ended, rest = text.split(self._delimiter)
+                for code in ended:
+                    pending.add(code, line)
+                    if self._delimiter == ";" and blocks.follow(f"{code};", pending):
+                        pending.add(";", line)
+                    else:
+                        blocks = _Blocks()
+                        yield from pending.finish()
+                pending.add(rest, line)
+                if self._delimiter == ";":
+                    blocks.follow(rest, pending)
+            if not pending.line and scanner.position == len(whole) and self._delimiter == ";":
+                while taken := shortcut():
+                    sql = taken.lstrip()
+                    first = scanner.line_number + 1 + len(taken) - len(sql)
+                    scanner.pass_over(taken)
+                    yield Statement(first, sql.rstrip()[:-1])
+        yield from pending.finish()
+
+    def _is_lone_command(self, line: str) -> bool:
+        after = line.partition(self._delimiter)[2]
+        return self._is_command is not None and not after.strip() and self._is_command(line)
 
 
 class _Blocks:

@@ -23,9 +23,11 @@ from dialects.values import Row
 
 _INSERT_BYTES = 2**19
 _UNEXPORTABLE = re.compile(r"(?m)^  FULLTEXT KEY|PARTITION BY|^\) ENGINE=(?!InnoDB)|TABLESPACE `")
+LOOSE_KEYS = "/*!80400 , restrict_fk_on_non_standard_key = OFF */"
+"""Ends a SET. Before 8.4 a foreign key could refer to any indexed columns."""
 _EXACTLY_AS_GIVEN = (
     "SET foreign_key_checks = 0, time_zone = '+00:00', autocommit = 1,"
-    " sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'"
+    f" sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES' {LOOSE_KEYS}"
 )
 _STATISTICS = {
     "innodb_table_stats": "n_rows, clustered_index_size, sum_of_other_index_sizes",
@@ -88,7 +90,7 @@ class Snapshot:
                     for line in file:
                         owner.run(json.loads(line))
         self._pin_statistics(database, tables)
-        _define(owner, [d for d in blueprint.definitions if objects or d.table in names])
+        define(owner, [d for d in blueprint.definitions if objects or d.table in names])
 
     def has_files(self) -> bool:
         return b"yes" in self._sh('[ ! -d "$0" ] || echo yes')
@@ -187,7 +189,7 @@ def _inserts(link: Link, table: Table) -> Iterator[str]:
         yield start + ",".join(batch)
 
 
-def _define(owner: Link, definitions: list[Definition]) -> None:
+def define(owner: Link, definitions: list[Definition]) -> None:
     """A view may need another, so those that fail are tried again while any succeeds."""
     while definitions:
         failed, cause = [], None

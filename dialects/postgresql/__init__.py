@@ -6,6 +6,7 @@ from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.postgresql.client import INCLUDE
 from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
@@ -30,6 +31,7 @@ class PostgreSQL(Dialect):
     runs_batches = True
     copies_a_worker = 16
     shortage_codes = frozenset({"53000", "53100", "53200"})
+    include_command = INCLUDE
     read_words = READ_WORDS
     command_words = COMMAND_WORDS
     plannable_words = READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"}

@@ -6,17 +6,19 @@ templates' objects.
 """
 
 import itertools
+import json
 import re
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable
 from dialects.host import Host, revive_server
-from dialects.postgresql import guards, ownership
+from dialects.postgresql import guards, ownership, roles
 from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
@@ -51,7 +53,8 @@ class PostgreSQLEngine(Engine):
         self._server = host.server(RECIPE)
         self._admin = Admin(self._server)
         self._owner = f"{host.prefix}_owner"
-        self._search_paths: dict[str, str | None] = {}
+        self._settings: dict[str, dict[str, str]] = {}
+        """Each template's own, which are kept as the comment on its database."""
         self._hand_overs: dict[str, str] = {}
         self._numbers = itertools.count(1 + secrets.randbelow(16**DIGITS // 2))
         self._leftovers: set[str] = set()
@@ -66,6 +69,8 @@ class PostgreSQLEngine(Engine):
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
         self._reap()
+        if host.starts_servers:
+            roles.drop_unused_roles(self._admin)
         self._extensions = self._set_up_owner()
 
     def has(self, template: Template) -> bool:
@@ -73,7 +78,7 @@ class PostgreSQLEngine(Engine):
         comment = "shobj_description(oid, 'pg_database')"
         found = self._admin.run(f"SELECT {comment} FROM pg_database WHERE datname = '{name}'")
         if found:
-            self._search_paths[template.key] = found[0][0]
+            self._settings[template.key] = json.loads(found[0][0] or "{}")
         return bool(found)
 
     @contextmanager
@@ -85,9 +90,12 @@ class PostgreSQLEngine(Engine):
             )
             draft = self._with_login(template, name, Access.PRIVATE)
             self._prepare_draft(name)
-            with closing(PostgreSQLLoader(draft, self._server.tools, self._superuser)) as loader:
+            add_role = partial(roles.add_role, self._admin, self._host.prefix)
+            own_roles = add_role if self._host.starts_servers else None
+            loader = PostgreSQLLoader(draft, self._server.tools, self._superuser, own_roles)
+            with closing(loader):
                 yield loader
-            self._publish(name, template, loader.search_path)
+            self._publish(name, template, loader.finish())
         finally:
             with suppress(ConnectionLost, EngineUnavailable):
                 self._drop(name)
@@ -102,10 +110,10 @@ class PostgreSQLEngine(Engine):
         self._renew_password(copy)
         self._admin.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         self._end_connections(name)
-        self._search_paths[template.key] = self._search_paths.get(copy.template.key)
+        self._settings[template.key] = self._settings.get(copy.template.key, {})
 
     def remove(self, template: Template) -> None:
-        self._search_paths.pop(template.key, None)
+        self._settings.pop(template.key, None)
         self._hand_overs.pop(template.key, None)
         name, doomed = self._name_of(template), self._new_name()
         if self._admin.run(f"SELECT 1 FROM pg_database WHERE datname = '{name}'"):
@@ -220,7 +228,7 @@ class PostgreSQLEngine(Engine):
             )
         return script.replace(_HEIR, name)
 
-    def _publish(self, name: str, template: Template, search_path: str | None) -> None:
+    def _publish(self, name: str, template: Template, settings: dict[str, str]) -> None:
         run = self._admin.run
         self._end_connections(name)
         if self._superuser:
@@ -231,14 +239,14 @@ class PostgreSQLEngine(Engine):
         run("SELECT", name)  # A login writes the catalog's cache file, which each copy then has.
         self._end_connections(name)
         self.remove(template)
-        comment = f"decode('{(search_path or '').encode().hex()}', 'hex')"
+        comment = f"decode('{json.dumps(settings).encode().hex()}', 'hex')"
         [(literal,)] = run(f"SELECT quote_literal(convert_from({comment}, 'UTF8'))")
         run(
             f"COMMENT ON DATABASE {name} IS {literal};"
             f" ALTER DATABASE {name} ALLOW_CONNECTIONS false;"
             f" ALTER DATABASE {name} RENAME TO {self._name_of(template)}"
         )
-        self._search_paths[template.key] = search_path
+        self._settings[template.key] = settings
 
     def _with_login(self, template: Template, name: str, access: Access) -> Copy:
         password = secrets.token_hex(16)
@@ -277,8 +285,8 @@ class PostgreSQLEngine(Engine):
         )
         if access is Access.READER:
             settings["default_transaction_read_only"] = "on"
-        if search_path := self._search_paths.get(template.key):
-            settings["search_path"] = re.sub(r"([\s\\])", r"\\\1", search_path)
+        for name, value in self._settings.get(template.key, {}).items():
+            settings[name] = re.sub(r"([\s\\])", r"\\\1", value)
         return " ".join(f"-c {name}={value}" for name, value in settings.items())
 
     def _end_connections(self, name: str) -> None:

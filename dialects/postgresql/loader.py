@@ -1,93 +1,86 @@
 """Loads scripts written for psql, and pg_dump's archives, through an unprivileged login."""
 
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dialects.base import Copy, Dialect, Loader
-from dialects.errors import LoadError, SqlError, ToolError, unfinished_transaction
+from dialects.errors import ConnectionLost, LoadError, SqlError, unfinished_transaction
 from dialects.host import Tools
+from dialects.postgresql import statements as kinds
+from dialects.postgresql.archives import script_of
+from dialects.postgresql.client import Step, steps
+from dialects.postgresql.databases import Databases, is_kept, plain
 from dialects.postgresql.guards import through_installer
-from dialects.postgresql.script import statements, syntax_for
+from dialects.postgresql.script import syntax_for
 from dialects.postgresql.wire import Wire
 from dialects.results import EVERYTHING, Result
-from dialects.scanning import Scanner
+from dialects.scripts import Script
 from dialects.values import Row, to_json
 
-_HARMLESS_COMMAND = re.compile(
-    r"\\(c|connect|restrict|unrestrict|set|unset|echo|qecho|warn|pset|timing|encoding|x|a|t|q"
-    r"|d\w*\+?|l\+?)(?!\w)"
-)
-# About the server that the dump came from, not about the database.
-_NOT_FOR_A_TEMPLATE = re.compile(
-    r"""(CREATE|ALTER|DROP)\s+(DATABASE|ROLE|USER|GROUP|TABLESPACE|PUBLICATION|SUBSCRIPTION)\b
-    | (GRANT|REVOKE|SECURITY\s+LABEL|ALTER\s+DEFAULT\s+PRIVILEGES|REASSIGN\s+OWNED)\b
-    | ALTER\s[^;]{0,2000}\sOWNER\s+TO\s+("[^"]+"|[\w$]+)$
-    | (SET|RESET)\s+(SESSION\s+AUTHORIZATION|ROLE|default_tablespace|default_with_oids
-        |transaction_timeout|client_encoding)\b
-    | COMMENT\s+ON\s+(DATABASE|EXTENSION|ROLE|(PROCEDURAL\s+)?LANGUAGE)\b
-    | (CREATE|DROP)\s+(OR\s+REPLACE\s+)?((TRUSTED|PROCEDURAL)\s+)*(LANGUAGE|EXTENSION)\s+
-        (IF\s+EXISTS\s+)?plpgsql\b""",
-    re.I | re.X,
-)
-_SEARCH_PATH = re.compile(
-    r"ALTER\s+DATABASE\s+\S+\s+SET\s+search_path\s*(?:=|TO\b)\s*(.+)", re.I | re.S
-)
-_ALL_TRIGGERS = re.compile(r"(ALTER\s+TABLE\s.{1,300}\s(DISABLE|ENABLE)\s+TRIGGER)\s+ALL$", re.I)
-_REPLICATION_ROLE = re.compile(r"SET\s+session_replication_role\s*(?:=|TO\b)\s*'?(\w+)'?$", re.I)
-_SCHEMA = re.compile(
-    r"""CREATE\s+SCHEMA\s+(?:IF\s+NOT\s+EXISTS\s+)?("[^"]+"|\w+)(?:\s+AUTHORIZATION\s+\S+)?$""",
-    re.I,
-)
+_MOST_ROLES = 1000
+_NO_ROLE = re.compile(r'role "(.+)" does not exist$', re.M)
+_POLICY_ROLES = re.compile(r"\sTO\s.*?(?=\sUSING\b|\sWITH\s+CHECK\b|$)", re.I | re.S)
+_ROLE_OF_NOBODY = "pg_signal_backend"
+# A transaction sees another's new role only when it takes a lock. Failing gives that lock back.
+_NOTICE_NEW_ROLES = "SELECT 1 / 0 FROM pg_catalog.pg_ts_parser"
 _COPY_LINE = re.compile(r"CONTEXT:  COPY [^\n]*?, line (\d+)")
 _COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_OWN_SCHEMAS = "FROM pg_catalog.pg_namespace n WHERE nspname !~ '^(pg_|information_schema$)'"
+_HAS_TABLES = f"""SELECT 1 {_OWN_SCHEMAS}
+    AND n.oid IN (SELECT relnamespace FROM pg_catalog.pg_class)"""
+_EMPTY_THE_DRAFT = f"""DO $$ DECLARE found name; BEGIN
+    FOR found IN SELECT nspname {_OWN_SCHEMAS} LOOP
+        EXECUTE format('DROP SCHEMA IF EXISTS %I CASCADE', found);
+    END LOOP;
+    PERFORM lo_unlink(oid) FROM pg_largeobject_metadata;
+    CREATE SCHEMA public; GRANT ALL ON SCHEMA public TO PUBLIC;
+END $$"""
 
 
 class PostgreSQLLoader(Loader):
-    def __init__(self, draft: Copy, tools: Tools | None, can_skip_triggers: bool) -> None:
+    """`add_role` is None on a server that is not ours, where a dump's roles are not made."""
+
+    def __init__(
+        self,
+        draft: Copy,
+        tools: Tools | None,
+        can_skip_triggers: bool,
+        add_role: Callable[[str], None] | None,
+    ) -> None:
         assert draft.address is not None
-        self.search_path: str | None = None
-        """The one that a dump gave its database."""
         self._wire = Wire(draft.address, draft.details["options"])
         self._extensions: tuple[str, ...] = draft.details["extensions"]
         self._tools = tools
         self._can_skip_triggers = can_skip_triggers
+        self._add_role = add_role
+        self._roles: set[str] = set()
+        self._databases = Databases(draft.template.db_id)
+        self._file = draft.template.db_id
+        self._has_created = False
 
     def run_script(self, file: str, lines: Iterable[str]) -> None:
-        wire = self._wire
+        wire, self._file = self._wire, file
         syntax = syntax_for(lambda: wire.reported("standard_conforming_strings") == b"off")
-        scanner = Scanner(lines, syntax)
-        for line, sql in statements(scanner, partial(_check_command, file)):
-            last_line = scanner.line_number
-            if "\0" in sql:
-                raise LoadError(file, line, "the statement holds a NUL character")
-            if adapted := self._adapted(sql):
-                reply = wire.send(adapted, copy_data=_copy_data(file, line, scanner))
-                if reply.error:
-                    in_data = _COPY_LINE.search(reply.error.message)
-                    place = last_line + int(in_data[1]) if in_data else line
-                    raise LoadError(file, place, " ".join(reply.error.message.split()))
+        for step in steps(Script.of(file, lines), syntax):
+            try:
+                self._take(step)
+            except SqlError as error:
+                raise _blamed(step, error) from None
         if wire.in_transaction:
             raise unfinished_transaction(file)
-        wire.send("RESET ALL; RESET ROLE")
-        self._skip_triggers(False)
+        self._renew_session()
 
     def restore(self, file: str, path: Path) -> None:
-        if self._tools is None:
-            cause = "an external server cannot read it; convert it with `pg_restore -f dump.sql`"
-            raise LoadError(file, None, cause)
-        try:
-            with path.open("rb") as archive:
-                command = ("pg_restore", "--file=-", "--no-owner", "--no-acl", "--no-tablespaces")
-                script = self._tools.run(command, iter(partial(archive.read, 2**16), b""))
-                self.run_script(file, _lines_in(script))
-        except ToolError as error:
-            raise LoadError(file, None, str(error)) from None
+        self.run_script(file, Script(file, script_of(file, path, self._tools)))
+
+    def finish(self) -> dict[str, str]:
+        """The settings that the source gave its database."""
+        self._databases.check(self._file)
+        return self._databases.own_settings()
 
     def execute(self, sql: str) -> Result:
         return self._wire.send(sql, EVERYTHING).checked()
@@ -103,22 +96,120 @@ class PostgreSQLLoader(Loader):
     def close(self) -> None:
         self._wire.close()
 
+    def _take(self, step: Step) -> None:
+        sql, databases = step.text, self._databases
+        if "\0" in sql:
+            raise SqlError("syntax", "the statement holds a NUL character")
+        if step.data is None:
+            self._connect(sql)
+            step.script.encoding = None
+        elif kinds.ROWS.match(sql) and not databases.elsewhere:
+            self._wire.send(sql, copy_data=step.data).checked()
+        elif found := kinds.NEW_DATABASE.match(sql):
+            databases.created.add(plain(found[1]))
+        elif found := kinds.DATABASE_SETTING.match(sql):
+            self._note_setting(plain(found[1]), found[2] or found[4], found[3])
+        elif databases.elsewhere:
+            if kinds.TABLE.match(sql):
+                databases.pass_over_table()
+            for _ in step.data if kinds.HAS_DATA.match(sql) else ():
+                pass
+        elif kinds.ENCODING.match(sql):
+            self._declare_encoding(step.script, sql)
+        elif adapted := self._adapted(sql):
+            self._has_created |= sql[:6].upper() == "CREATE"
+            self._send(adapted)
+
     def _adapted(self, sql: str) -> str | None:
-        """The statement as a template needs it, if at all."""
-        if found := _SEARCH_PATH.match(sql):
-            self.execute(f"SET search_path = {found[1]}")
-            self.search_path = self.execute("SHOW search_path").rows[0][0]
-        if _NOT_FOR_A_TEMPLATE.match(sql):
+        """What needs a superuser, as this login can do it, if at all."""
+        if kinds.FOR_THE_SERVER.match(sql) or kinds.HIDES_ROWS.match(sql):
             return None
-        if found := _REPLICATION_ROLE.match(sql):
+        if found := kinds.REPLICATION_ROLE.match(sql):
             self._skip_triggers(found[1].lower() == "replica")
             return None
-        if found := _ALL_TRIGGERS.match(sql):
+        if found := kinds.ALL_TRIGGERS.match(sql):
             self._skip_triggers(found[2].upper() == "DISABLE")
             return f"{found[1]} USER"
-        if found := _SCHEMA.match(sql):
-            return f"CREATE SCHEMA IF NOT EXISTS {found[1]}"
+        if found := kinds.SCHEMA_WITH_OWNER.match(sql):
+            return found[1] + (found[2] or found[3])
         return through_installer(sql, self._extensions) if self._extensions else sql
+
+    def _send(self, sql: str) -> None:
+        harmless = [code for kind, codes in kinds.MAY_FAIL if kind.match(sql) for code in codes]
+        is_policy = kinds.POLICY.match(sql)
+        if not (harmless or is_policy):
+            self._wire.send(sql).checked()
+            return
+        while error := self._attempt(sql):
+            role = _NO_ROLE.match(error.message)
+            if role and self._add_role and role[1] not in self._roles:
+                if len(self._roles) == _MOST_ROLES:
+                    raise SqlError("limit", f"it names over {_MOST_ROLES} roles; dump it with -x")
+                self._roles.add(role[1])
+                self._add_role(role[1])
+                self._attempt(_NOTICE_NEW_ROLES)
+            elif role and is_policy and _ROLE_OF_NOBODY not in sql:
+                sql = _POLICY_ROLES.sub(f" TO {_ROLE_OF_NOBODY}", sql, 1)
+            elif error.code in harmless:
+                return
+            else:
+                raise error
+
+    def _attempt(self, sql: str) -> SqlError | None:
+        """A failure leaves the script's transaction usable."""
+        if not self._wire.in_transaction:
+            return self._wire.send(sql).error
+        self.execute("SAVEPOINT sqlsandbox")
+        error = self._wire.send(sql).error
+        self.execute(("ROLLBACK TO sqlsandbox; " if error else "") + "RELEASE sqlsandbox")
+        return error
+
+    def _connect(self, name: str) -> None:
+        if self._wire.in_transaction:
+            self.execute("ROLLBACK")
+        has_tables = bool(self.execute(_HAS_TABLES).rows)
+        if self._databases.connect(name, has_tables=has_tables) and self._has_created:
+            self.execute(_EMPTY_THE_DRAFT)
+            self._has_created = False
+        self._renew_session()
+
+    def _renew_session(self) -> None:
+        self.execute("RESET ALL; RESET ROLE; DISCARD TEMP")
+        self._skip_triggers(False)
+        for name, value in self._databases.own_settings().items():
+            self._set(name, value)
+
+    def _note_setting(self, database: str, name: str, value: str | None) -> None:
+        """It holds from the next connection on. The server says what the value means."""
+        name, settings = re.sub(r'[\s"]', "", name).lower(), self._databases.settings[database]
+        if value is None:
+            for each in list(settings) if name == "all" else [name]:
+                settings.pop(each, None)
+        elif is_kept(name):
+            quoted = ".".join(f'"{part}"' for part in name.split("."))
+            [(before,)] = self.execute(f"SELECT pg_catalog.current_setting('{name}', true)").rows
+            if error := self._attempt(f"SET {quoted} TO {value}"):
+                if name in ("timezone", "datestyle", "search_path"):
+                    raise error
+                return  # It is a module's or a locale's that this server lacks.
+            [(shown,)] = self.execute(f"SELECT pg_catalog.current_setting('{name}')").rows
+            # Dates are always printed as ISO. What counts is the order in which they are read.
+            settings[name] = f"ISO,{shown[-3:]}" if name == "datestyle" else shown
+            self._set(name, before or "")
+
+    def _set(self, name: str, value: str) -> None:
+        change = "SELECT pg_catalog.set_config(%s, %s, false)"
+        self.execute(self._wire.with_parameters(change, (name, value)))
+
+    def _declare_encoding(self, script: Script, sql: str) -> None:
+        try:
+            self.execute(sql)
+        except ConnectionLost as error:
+            raise SqlError("other", f"{error}; dump it again with --encoding=UTF8") from None
+        unknown = self._wire.reported("client_encoding") == b"SQL_ASCII"
+        if unknown or script.is_decoded:
+            self.execute("SET client_encoding = 'UTF8'")
+        script.encoding = None if unknown else self._wire.encoding
 
     def _skip_triggers(self, skip: bool) -> None:
         if self._can_skip_triggers:
@@ -126,32 +217,15 @@ class PostgreSQLLoader(Loader):
                 self.execute(f"SELECT pg_catalog.sqlsandbox_skip_triggers({skip})")
 
 
-def _check_command(file: str, line: int, command: str) -> None:
-    if not _HARMLESS_COMMAND.match(command):
-        name = command.split()[0]
-        raise LoadError(file, line, f"the psql command {name:.40} is not supported; use SQL")
-
-
-def _copy_data(file: str, start: int, scanner: Scanner) -> Iterator[str]:
-    """Read only if the server asks for it."""
-    while line := scanner.next_line():
-        if line.startswith("\\.") and not line[2:].strip():
-            scanner.position = len(line)
-            return
-        yield line
-    raise LoadError(file, start, "its COPY data has no end; is the file cut short?")
-
-
-def _lines_in(chunks: Iterable[bytes]) -> Iterator[str]:
-    unfinished = io.BytesIO()
-    for chunk in chunks:
-        *ended, rest = chunk.split(b"\n")
-        for part in ended:
-            yield (unfinished.getvalue() + part).decode(errors="surrogateescape") + "\n"
-            unfinished = io.BytesIO()
-        unfinished.write(rest)
-    if unfinished.tell():
-        yield unfinished.getvalue().decode(errors="surrogateescape")
+def _blamed(step: Step, error: SqlError) -> LoadError:
+    cause = " ".join(error.message.split())
+    if in_data := _COPY_LINE.search(error.message):
+        return LoadError(step.data_start[0], step.data_start[1] + int(in_data[1]), cause)
+    if error.code in ("42501", "58P01", "0A000") and "extension" in cause:
+        cause += "; if the server has it, allow it in SQLSANDBOX_POSTGRESQL_EXTENSIONS"
+    elif error.code == "42501":
+        cause += "; a dump loads without a superuser's privileges, so remove the statement"
+    return LoadError(step.script.file, step.line, cause)
 
 
 def _copy_text(cell: Any) -> str:

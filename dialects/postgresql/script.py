@@ -41,10 +41,8 @@ def split(script: str) -> list[str]:
     return [statement.sql for statement in statements(Scanner(lines_of(script), SYNTAX))]
 
 
-def statements(
-    scanner: Scanner, on_command: Callable[[int, str], None] | None = None
-) -> Iterator[Statement]:
-    """A backslash and the rest of its line go to `on_command`, if there is one."""
+def statements(scanner: Scanner, *, commands: bool = False) -> Iterator[Statement]:
+    """With `commands`, a backslash and the rest of its line come as a statement too."""
     pending = Pending()
     brackets = blocks = 0
     for kind, text, line in scanner:
@@ -56,10 +54,11 @@ def statements(
             symbol = mark[0].upper()
             if symbol in "()":
                 brackets = max(brackets + (1 if symbol == "(" else -1), 0)
-            elif symbol == "\\" and on_command:
-                text = text[: mark.start()]
-                on_command(line, scanner.line[offset + mark.start() :].strip())
-                scanner.position = len(scanner.line)
+            elif symbol == "\\" and commands:
+                command = scanner.line[offset + mark.start() :].strip()
+                pending.add(text[start : mark.start()], line)
+                start, scanner.position = len(text), len(scanner.line)
+                yield from pending.finish() if command == "\\g" else [Statement(line, command)]
                 break
             elif not brackets and symbol != "\\":
                 pending.add(text[start : mark.start()], line)

@@ -82,6 +82,11 @@ class Wire:
     def in_failed_transaction(self) -> bool:
         return self._link.transaction_status == TransactionStatus.INERROR
 
+    @property
+    def encoding(self) -> str:
+        """Python's name for the client's."""
+        return self._encoding
+
     def reported(self, setting: str) -> bytes | None:
         return self._link.parameter_status(setting.encode())
 

@@ -7,7 +7,7 @@ from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.results import Result
 from dialects.sqlite.functions import FUNCTIONS
-from dialects.sqlite.script import SYNTAX, split
+from dialects.sqlite.script import INCLUDE, SYNTAX, split
 from dialects.sqlite.values import affinity, require_utf8
 from dialects.values import Row
 
@@ -22,6 +22,7 @@ class SQLite(Dialect):
     name = "sqlite"
     title = "SQLite"
     syntax = SYNTAX
+    include_command = INCLUDE
     sqlglot_name = "sqlite"
     functions = FUNCTIONS
     exact_sort_key = "{position} COLLATE BINARY"

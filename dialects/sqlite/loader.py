@@ -1,19 +1,26 @@
 """Loads SQLite files, and scripts written for the sqlite3 shell."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 
 from dialects.errors import LoadError
 from dialects.files import FileLoader
 from dialects.scanning import Scanner, Statement, Syntax, lines_of
-from dialects.sqlite.script import SYNTAX, statements
+from dialects.scripts import Script
+from dialects.sqlite.script import INCLUDE, SYNTAX, statements
 from dialects.sqlite.values import NOT_UTF8
 
+_PLAIN_ROWS = re.compile(
+    r"""(?:INSERT INTO (?!["']?sqlite_)(?:[^'"`;/\[\-\0\udc80-\udcff]++|'[^'\0\udc80-\udcff]*+'"""
+    r"""|"[^"\0\udc80-\udcff]*+"|-(?!-))*+;\n)++"""
+)
 # These change only what the shell prints.
 _HARMLESS_COMMANDS = frozenset(
     [
         ".bail",
         ".changes",
         ".databases",
+        ".dbconfig",
         ".echo",
         ".eqp",
         ".explain",
@@ -42,19 +49,31 @@ _HARMLESS_COMMANDS = frozenset(
 class SQLiteLoader(FileLoader):
     side_files = ("-wal", "-journal")
 
-    def statements(self, file: str, lines: Iterable[str]) -> Iterator[Statement]:
-        for line, sql in shell_statements(file, lines, SYNTAX):
+    def statements(self, script: Script) -> Iterator[tuple[str, Statement]]:
+        for file, (line, sql) in shell_statements(script, SYNTAX, _PLAIN_ROWS):
             is_utf8 = sql.isascii() or not NOT_UTF8.search(sql)
-            yield Statement(line, sql if is_utf8 else _with_text_in_hex(sql))
+            yield file, Statement(line, sql if is_utf8 else _with_text_in_hex(sql))
 
 
-def shell_statements(file: str, lines: Iterable[str], syntax: Syntax) -> Iterator[Statement]:
-    def check_command(line: int, command: str) -> None:
-        name = command.split()[0]
-        if name not in _HARMLESS_COMMANDS:
-            raise LoadError(file, line, f"the shell command {name:.40} is not supported; use SQL")
+def shell_statements(
+    script: Script, syntax: Syntax, plain_rows: re.Pattern[str] | None = None
+) -> Iterator[tuple[str, Statement]]:
+    """Each with its file, for `.read` brings in others. A run of `plain_rows` comes as one."""
 
-    return statements(lines, syntax, check_command)
+    def shortcut() -> str:
+        return script.take(plain_rows) if plain_rows else ""
+
+    for statement in statements(Scanner(script, syntax), commands=True, shortcut=shortcut):
+        line, text = statement
+        if not text.startswith("."):
+            yield script.file, statement
+        elif found := INCLUDE.match(text):
+            yield from shell_statements(script.include(line, found["file"]), syntax, plain_rows)
+        elif (name := text.split()[0]) in (".quit", ".exit"):
+            return
+        elif name not in _HARMLESS_COMMANDS:
+            cause = f"the shell command {name:.40} is not supported; use SQL"
+            raise LoadError(script.file, line, cause)
 
 
 def _with_text_in_hex(sql: str) -> str:

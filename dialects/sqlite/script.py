@@ -1,11 +1,13 @@
 """Splits scripts as the sqlite3 shell does. DuckDB's shell descends from it, and shares this."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from dialects.scanning import STANDARD_QUOTES, Pending, Scanner, Statement, Syntax, lines_of
 
 SYNTAX = Syntax({**STANDARD_QUOTES, "`": r"(?:[^`]++|``)*+`", r"\[": r"[^\]]*+\]"})
+
+INCLUDE = re.compile(r"^\.read[ \t]++(?P<file>[^\n]*\S)", re.M)
 
 _TRIGGER = re.compile(
     r"(?:EXPLAIN\s+(?:QUERY\s+PLAN\s+)?)?CREATE\s+(?:TEMP\s+|TEMPORARY\s+)?TRIGGER\b.*?\bBEGIN\b",
@@ -16,14 +18,16 @@ _TRIGGER = re.compile(
 def split(script: str, syntax: Syntax) -> list[str]:
     if lone := Pending.lone_statement(script):
         return [lone]
-    return [statement.sql for statement in statements(lines_of(script), syntax)]
+    return [statement.sql for statement in statements(Scanner(lines_of(script), syntax))]
 
 
 def statements(
-    lines: Iterable[str], syntax: Syntax, on_command: Callable[[int, str], None] | None = None
+    scanner: Scanner, *, commands: bool = False, shortcut: Callable[[], str] = lambda: ""
 ) -> Iterator[Statement]:
-    """Between statements, a line that starts with a dot goes to `on_command`, if there is one."""
-    scanner = Scanner(lines, syntax)
+    """With `commands`, a line between statements that starts with a dot comes as one too.
+
+    `shortcut` takes whole statements from the source, which then come as one.
+    """
     pending = Pending()
     since_semicolon: list[str] = []
     in_trigger = False
@@ -31,9 +35,9 @@ def statements(
         if kind != "code":
             pending.add(text, line, comment=kind == "comment")
             since_semicolon.append(" " if kind == "comment" else "?")
-        elif on_command and not pending.line and text[0] == "." and scanner.line.startswith(text):
-            on_command(line, scanner.line.strip())
+        elif commands and not pending.line and text[0] == "." and scanner.line.startswith(text):
             scanner.position = len(scanner.line)
+            yield Statement(line, scanner.line.strip())
         else:
             *ended, rest = text.split(";")
             for part in ended:
@@ -47,4 +51,7 @@ def statements(
                     yield from pending.finish()
             pending.add(rest, line)
             since_semicolon.append(rest)
+        while not pending.line and scanner.position == len(scanner.line) and (taken := shortcut()):
+            yield Statement(scanner.line_number + 1, taken)
+            scanner.pass_over(taken)
     yield from pending.finish()

@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from dialects.base import Access, Copy, Mode, Parameters
 from dialects.errors import NeedsPrivateCopy, SqlError, unfinished_transaction
-from dialects.files import LARGEST_IMAGE, FileSession, load_statements
+from dialects.files import LARGEST_IMAGE, FileSession
 from dialects.results import (
     EVERYTHING,
     Catalog,
@@ -25,6 +25,7 @@ from dialects.results import (
 from dialects.scanning import Statement
 from dialects.sqlite.authorizer import Authorizer
 from dialects.sqlite.catalog import read_catalog
+from dialects.sqlite.dumps import run_dump
 from dialects.sqlite.errors import translate
 from dialects.sqlite.plans import parse_plan
 from dialects.sqlite.values import column_type, lenient_text, storable
@@ -188,8 +189,9 @@ class SQLiteSession(FileSession):
         with suppress(sqlite3.Error):
             self._connection.close()
 
+    @_translating
     def load(self, file: str, statements: Sequence[Statement], *, last: bool) -> None:
-        load_statements(self, file, statements)
+        run_dump(self._connection, self._authorizer, file, statements)
         if last and self._connection.in_transaction:
             raise unfinished_transaction(file)
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from dialects.base import Access, Engine, Loader, Mode, Session, Template
-from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError
+from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError, StartAgain
 from dialects.host import Host
 from dialects.results import EVERYTHING, Table
 from sandbox.sources import DatabaseSource
@@ -16,11 +16,15 @@ from sandbox.sources.progress import Report
 
 Source = DatabaseSource | InlineSource
 
+_LOADERS = 2
+"""Raised when a source would load differently, so that its template is built again."""
+
 
 def template_of(source: DatabaseSource, home: Path) -> Template:
     digest = source.digest(home / "digests")
     name = source.shared_name or source.db_id
-    key = hashlib.sha256(f"{name}\0{digest}\0{source.derived}".encode()).hexdigest()[:16]
+    made_of = f"{name}\0{digest}\0{source.derived}\0{_LOADERS}"
+    key = hashlib.sha256(made_of.encode()).hexdigest()[:16]
     return Template(source.dialect, name, digest, key)
 
 
@@ -40,7 +44,9 @@ class Build:
 
     def run(self, engine: Engine) -> None:
         with self._loading(engine.build(self.template)) as loader:
-            self.source.load(loader, self._report_or_stop, self._scratch)
+            while True:
+                with suppress(StartAgain):
+                    return self.source.load(loader, self._report_or_stop, self._scratch)
 
     def run_in_memory(self, engine: Engine) -> bool:
         """Whether that worked. If not, `run` builds it, or says what is wrong with it."""

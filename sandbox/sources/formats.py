@@ -1,6 +1,7 @@
 """Kinds of file. A name says whether a file is a source; its first bytes say how to read it."""
 
 import os
+import re
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
@@ -26,6 +27,8 @@ DATABASES = frozenset({Format.SQLITE, Format.DUCKDB, Format.PG_ARCHIVE, Format.B
 SQLITE = "sqlite"
 """The dialect whose databases can be copied into the others."""
 DESCRIPTIONS = "database_description"
+ARCHIVE_CONTENTS = "toc.dat"
+"""Lists the other files of pg_dump's directory and tar formats."""
 HEAD_BYTES = 4096
 
 _BY_SUFFIX = {suffix: format_ for format_ in Format for suffix in format_.value}
@@ -42,6 +45,7 @@ _SIGNATURES = (
     (257, b"ustar  \0", Format.TAR),
     (8, b"DUCK", Format.DUCKDB),
 )
+_ARCHIVE_MEMBER = re.compile(r"(toc\.dat|(blob_)?\d+\.dat|blobs(_\d+)?\.toc)(\.gz|\.lz4|\.zst)?")
 _CLUTTER = frozenset({DESCRIPTIONS, "__MACOSX", "__pycache__", "node_modules"})
 
 
@@ -76,6 +80,10 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
 
 
+def is_archive_member(name: str) -> bool:
+    return bool(_ARCHIVE_MEMBER.fullmatch(name))
+
+
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's subfolders and regular files, by name. An unreadable folder has none."""
     try:
@@ -93,6 +101,9 @@ def entries(folder: Path) -> tuple[list[Path], list[Path]]:
 def source_files(folder: Path, depth: int = 4) -> Iterator[Path]:
     """The files below a folder that are named like sources."""
     folders, files = entries(folder)
+    if folder / ARCHIVE_CONTENTS in files:
+        yield from (file for file in files if is_archive_member(file.name))
+        return
     yield from (file for file in files if split_name(file.name)[1])
     if depth:
         for child in folders:

@@ -14,7 +14,7 @@ from sandbox.sources.formats import DATABASES, SQLITE, Format
 from sandbox.sources.ordering import Step, in_order
 from sandbox.sources.parts import Part, parts_of
 from sandbox.sources.progress import Progress, Report
-from sandbox.sources.text import read_lines
+from sandbox.sources.scripts import Scripts
 
 _TITLES = {
     Format.DUCKDB: "a DuckDB database",
@@ -24,7 +24,7 @@ _TITLES = {
 
 
 def load(
-    name: str,
+    db_id: str,
     path: Path,
     dialect: Dialect,
     loader: Loader,
@@ -33,6 +33,7 @@ def load(
     *,
     written_for_sqlite: bool,
 ) -> None:
+    name = path.name
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder, _blaming(name):
         parts = _chosen(name, parts_of(name, path, Path(folder)))
@@ -42,10 +43,10 @@ def load(
             # SQLAlchemy is imported only when there are tables to copy: it is large.
             from sandbox.sources.tables.from_sqlite import copy_database
 
-            with _in_sqlite(parts, Path(folder)) as session:
+            with _in_sqlite(db_id, parts, Path(folder)) as session:
                 copy_database(name, session, dialect, loader, report)
         else:
-            _load_parts(parts, dialect, loader, report)
+            _load_parts(db_id, parts, dialect, loader, report)
 
 
 def _chosen(name: str, parts: list[Part]) -> list[Part]:
@@ -63,7 +64,7 @@ def _is_native(format_: Format, dialect: Dialect) -> bool:
 
 
 @contextmanager
-def _in_sqlite(parts: Sequence[Part], folder: Path) -> Iterator[Session]:
+def _in_sqlite(db_id: str, parts: Sequence[Part], folder: Path) -> Iterator[Session]:
     """The source is untrusted, so it is opened as a template would be: in a confined process."""
     sqlite = dialects.get(SQLITE)
     template = Template(SQLITE, parts[0].stem, digest="0" * 64, key="0" * 16)
@@ -71,7 +72,7 @@ def _in_sqlite(parts: Sequence[Part], folder: Path) -> Iterator[Session]:
     try:
         engine = sqlite.start(host)
         with engine.build(template) as loader:
-            _load_parts(parts, sqlite, loader, lambda done, total: None)
+            _load_parts(db_id, parts, sqlite, loader, lambda done, total: None)
         session = host.connect(engine.clone(template, Access.READER))
         try:
             yield session
@@ -81,26 +82,27 @@ def _in_sqlite(parts: Sequence[Part], folder: Path) -> Iterator[Session]:
         host.close()
 
 
-def _load_parts(parts: Sequence[Part], dialect: Dialect, loader: Loader, report: Report) -> None:
+def _load_parts(
+    db_id: str, parts: Sequence[Part], dialect: Dialect, loader: Loader, report: Report
+) -> None:
+    scripts = Scripts(db_id, parts, dialect.include_command)
+    steps = in_order(scripts, dialect.syntax)
     progress = Progress(report, sum(part.size for part in parts))
-    steps = in_order(parts, dialect.syntax)
     for step in steps:
         with _blaming(step.part.name):
-            _take(step, dialect, loader, progress)
+            _take(step, scripts, dialect, loader, progress)
     for part, postponed in steps:
         if postponed:
-            lines = enumerate(read_lines(part.name, part.path, script=True), 1)
-            loader.run_script(part.name, (text if n in postponed else "\n" for n, text in lines))
+            loader.run_script(part.name, scripts.open(part, only=postponed))
     progress.finish()
 
 
-def _take(step: Step, dialect: Dialect, loader: Loader, progress: Progress) -> None:
+def _take(
+    step: Step, scripts: Scripts, dialect: Dialect, loader: Loader, progress: Progress
+) -> None:
     part, postponed = step
     if part.format is Format.SCRIPT:
-        lines = read_lines(part.name, part.path, progress.advance, script=True)
-        if postponed:  # Blank lines stand in for them, so that errors name the right line.
-            lines = ("\n" if n in postponed else text for n, text in enumerate(lines, 1))
-        loader.run_script(part.name, lines)
+        loader.run_script(part.name, scripts.open(part, progress.advance, without=postponed))
     elif part.format not in DATABASES:
         from sandbox.sources.tables.from_files import load_table
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from dialects.scanning import Syntax
 from sandbox.sources.formats import TABLES, Format
 from sandbox.sources.outline import Outline, outline_of
 from sandbox.sources.parts import Part
-from sandbox.sources.text import read_lines
+from sandbox.sources.scripts import Scripts
 
 _NUMBERED = re.compile(r"[Vv]?\d")
 _TEARDOWN = re.compile(r"(?<![a-z])(?:drop|delete|uninstall|teardown)(?![a-z])", re.I)
@@ -25,13 +25,13 @@ class Step(NamedTuple):
     """Lines that add foreign keys, to be run once everything else has loaded."""
 
 
-def in_order(parts: Sequence[Part], syntax: Syntax) -> list[Step]:
-    parts = sorted(parts, key=_natural)
+def in_order(scripts: Scripts, syntax: Syntax) -> list[Step]:
+    parts = sorted(scripts.outermost(), key=_natural)
     names = [PurePosixPath(part.name).name for part in parts]
     has_tables = any(part.format in TABLES for part in parts)
     if len(parts) == 1 or (all(map(_NUMBERED.match, names)) and not has_tables):
         return [Step(part) for part in parts]
-    outlines = {part: _outline(part, syntax) for part in parts}
+    outlines = {part: _outline(part, scripts, syntax) for part in parts}
     outlines = {p: o for p, o in outlines.items() if not _is_housekeeping(p, o)} or outlines
     # Rows from CSV files come in no useful order, even within a table.
     postpone = has_tables or _has_cycle(_needs(outlines, postpone=False))
@@ -51,10 +51,16 @@ def _natural(part: Part) -> list[str]:
     return [p.zfill(30) if p.isdigit() else p for p in re.split(r"(\d+)", part.name.lower())]
 
 
-def _outline(part: Part, syntax: Syntax) -> Outline:
-    if part.format is Format.SCRIPT:
-        return outline_of(read_lines(part.name, part.path, script=True), syntax)
-    return Outline(fills={part.stem.lower()})
+def _outline(part: Part, scripts: Scripts, syntax: Syntax) -> Outline:
+    own, *included = (
+        outline_of(scripts.open(each), syntax)
+        if each.format is Format.SCRIPT
+        else Outline(fills={each.stem.lower()})
+        for each in (part, *scripts.included_by(part))
+    )
+    for other in included:
+        own.absorb(other)
+    return own
 
 
 def _is_housekeeping(part: Part, outline: Outline) -> bool:

@@ -53,6 +53,14 @@ class Outline:
     def created(self, *kinds: str) -> set[str]:
         return {name for kind in kinds for name in self.creates.get(kind, ())}
 
+    def absorb(self, included: "Outline") -> None:
+        for kind, names in included.creates.items():
+            self.creates.setdefault(kind, set()).update(names)
+        self.fills |= included.fills
+        self.uses |= included.uses
+        self.words |= included.words
+        self.references += [each._replace(lines=None) for each in included.references]
+
 
 def outline_of(lines: Iterable[str], syntax: Syntax) -> Outline:
     outline = Outline()

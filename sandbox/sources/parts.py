@@ -7,16 +7,19 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from dialects.errors import LoadError
 from sandbox.sources.formats import (
+    ARCHIVE_CONTENTS,
     Format,
     by_signature,
     head_of,
+    is_archive_member,
     is_clutter,
     source_files,
     split_name,
@@ -46,6 +49,7 @@ class Part:
     name: str
     """For messages: a member of an archive is `archive.zip/member.sql`."""
     path: Path
+    """A file or, for an archive of pg_dump's that has many, a folder."""
     format: Format
 
     @property
@@ -63,7 +67,7 @@ def parts_of(name: str, path: Path, scratch: Path) -> list[Part]:
     else:
         files = {name: path}
     unpacker = _Unpacker(scratch, sum(file.stat().st_size for file in files.values()))
-    parts = [part for item in files.items() for part in unpacker.parts(*item, MAX_NESTING)]
+    parts = list(unpacker.parts_among(files, MAX_NESTING))
     if not parts:
         raise LoadError(name, None, "it holds no SQL script, database, CSV or Parquet file")
     return parts
@@ -88,7 +92,31 @@ class _Unpacker:
         self._limit = min(max(packed_bytes * MAX_GROWTH, ALWAYS_ALLOWED_BYTES), MAX_UNPACKED_BYTES)
         self._bytes = self._files = 0
 
-    def parts(self, name: str, path: Path, depth: int) -> Iterator[Part]:
+    def parts_among(self, files: dict[str, Path], depth: int) -> Iterator[Part]:
+        for name, file in files.items():
+            if file.name == ARCHIVE_CONTENTS:
+                yield self._pg_archive(name.rpartition("/")[0] or name, file.parent, files.values())
+            elif not is_archive_member(file.name):
+                yield from self._parts(name, file, depth)
+
+    def _pg_archive(self, name: str, home: Path, files: Iterable[Path]) -> Part:
+        """A folder of its members, none of them compressed."""
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        for file in files:
+            if file.parent != home or not is_archive_member(file.name):
+                continue
+            if file.suffix in (".lz4", ".zst"):
+                cause = "only gzip can be unpacked; dump it with --compress=gzip"
+                raise LoadError(f"{name}/{file.name}", None, cause)
+            with _unpacking(f"{name}/{file.name}"):
+                if file.suffix == ".gz":
+                    with gzip.open(file) as content:
+                        self._write(name, content, folder / file.stem)
+                else:
+                    (folder / file.name).symlink_to(file.absolute())
+        return Part(name, folder, Format.PG_ARCHIVE)
+
+    def _parts(self, name: str, path: Path, depth: int) -> Iterator[Part]:
         format_ = _format_of(name, path)
         unpack = {Format.GZIP: self._gzip, Format.ZIP: self._zip, Format.TAR: self._tar}
         if format_ not in unpack:
@@ -97,14 +125,11 @@ class _Unpacker:
         if not depth:
             raise LoadError(name, None, f"archives are nested more than {MAX_NESTING} deep")
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        try:
-            files = dict(unpack[format_](name, path, folder))
-        except _ARCHIVE_FAULTS as error:
-            cause = getattr(error, "strerror", None) or error
-            raise LoadError(name, None, f"cannot unpack it: {cause}") from None
-        for inner_name, file in sorted(files.items()):
-            if format_ is Format.GZIP or split_name(file.name)[1]:
-                yield from self.parts(inner_name, file, depth - 1)
+        with _unpacking(name):
+            files = dict(sorted(unpack[format_](name, path, folder)))
+        if format_ is not Format.GZIP:
+            files = {inner: file for inner, file in files.items() if _is_source(file.name)}
+        yield from self.parts_among(files, depth - 1)
 
     def _gzip(self, name: str, path: Path, folder: Path) -> Iterator[tuple[str, Path]]:
         with gzip.open(path) as content:
@@ -142,7 +167,7 @@ class _Unpacker:
         relative = PurePosixPath(member.replace("\\", "/"))
         if relative.is_absolute() or ".." in relative.parts:
             raise LoadError(name, None, f"the path {member!r:.200} leads out of the archive")
-        useful = split_name(relative.name.removesuffix("-wal").removesuffix(".wal"))[1]
+        useful = _is_source(relative.name.removesuffix("-wal").removesuffix(".wal"))
         return folder / relative if useful and not any(map(is_clutter, relative.parts)) else None
 
     def _write(self, name: str, content: IO[bytes] | gzip.GzipFile, target: Path) -> None:
@@ -157,6 +182,19 @@ class _Unpacker:
         if size > self._limit:
             cause = f"it unpacks to more than {self._limit >> 20:,} MiB, the limit for its size"
             raise LoadError(name, None, f"{cause}; unpack it yourself")
+
+
+def _is_source(file_name: str) -> bool:
+    return bool(split_name(file_name)[1]) or is_archive_member(file_name)
+
+
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _ARCHIVE_FAULTS as error:
+        cause = getattr(error, "strerror", None) or error
+        raise LoadError(name, None, f"cannot unpack it: {cause}") from None
 
 
 def _link_refused(name: str, member: str) -> LoadError:

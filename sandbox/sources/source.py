@@ -86,7 +86,7 @@ class DatabaseSource:
         """Fill a template. `progress` gets bytes or rows, done and in all. Raises `LoadError`."""
         before = self.stamp()
         load(
-            self.path.name,
+            self.db_id,
             self.path,
             dialects.get(self.dialect),
             loader,
