@@ -1,0 +1,16 @@
+CREATE DATABASE first; CREATE DATABASE second;
+USE first;
+CREATE TABLE t (n INT, word VARCHAR(20));
+INSERT INTO t VALUES (1, 'first');
+USE second;
+SET sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES', restrict_fk_on_non_standard_key = OFF;
+CREATE TABLE "t" (n INT, word VARCHAR(20), PRIMARY KEY (n, word));
+CREATE TABLE part (n INT, FOREIGN KEY (n) REFERENCES t (n));
+INSERT INTO t VALUES (2, 'C:\');
+INSERT INTO t SELECT * FROM first.t;
+SET sql_mode = DEFAULT;
+INSERT INTO t VALUES (3, 'it\'s;');
+SET NAMES latin1;
+INSERT INTO t VALUES (4, 'Málaga');
+USE first;
+INSERT INTO t VALUES (5, 'late');

@@ -1,0 +1,2 @@
+USE staff;
+CREATE TABLE expected (n INT);

@@ -1,0 +1,2 @@
+CREATE TABLE place (id int, name text);
+\ir more.sql
