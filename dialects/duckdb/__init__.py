@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.duckdb.functions import FUNCTIONS
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
@@ -36,7 +36,16 @@ class DuckDB(Dialect):
     plannable_words = _READ_WORDS | {"INSERT", "UPDATE", "DELETE", "MERGE"}
     runs_batches = True
     has_plan_costs = False
-    storage = Storage(types={"binary": "BLOB"}, holds_nul=True, adds_keys=False)
+    storage = Storage(
+        types={"binary": "BLOB"},
+        holds_nul=True,
+        longest_name=2**16,
+        numbering=Numbering(
+            "DEFAULT nextval('{sequence}')", before="CREATE SEQUENCE {sequence} START {next}"
+        ),
+        generated="{type} GENERATED ALWAYS AS ({formula}) VIRTUAL",
+        adds_keys=False,
+    )
     float_names = {"nan": "nan", "inf": "inf", "-inf": "-inf"}  # noqa: RUF012 (a class variable)
 
     def split(self, script: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
@@ -39,6 +39,15 @@ class MySQL(Dialect):
         decimal_digits=30,
         holds_nul=True,
         holds_nan=False,
+        longest_name=64,
+        unfit_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
+        ignores_name_case=True,
+        reserved_columns=("db_row_id", "db_trx_id", "db_roll_ptr"),
+        numbering=Numbering(
+            "AUTO_INCREMENT",
+            before="SET sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')",
+            after="ALTER TABLE {table} AUTO_INCREMENT = {next}",
+        ),
     )
 
     def split(self, script: str) -> list[str]:

@@ -33,7 +33,12 @@ class Oracle(Dialect):
         types={"integer": "NUMBER(19)", "float": "BINARY_DOUBLE", "timestamp": "TIMESTAMP"},
         longest_key=2000,
         prefers_short_text=True,
-        folds_names=True,
+        holds_empty=False,
+        fold_name=str.upper,
+        names_in_bytes=True,
+        unfit_in_names=r'[\x00"]',
+        reserved_columns=("rowid",),
+        generated="{type} GENERATED ALWAYS AS ({formula}) VIRTUAL",
         unchecked_key=lambda sql: f"{sql} ENABLE NOVALIDATE",
     )
 

@@ -27,7 +27,13 @@ class PostgreSQL(Dialect):
     four_byte_floats = frozenset({"float4", "float4[]"})
     recipe = RECIPE
     native_suffixes = (".dump", ".pgdump", ".backup")
-    storage = Storage(folds_names=True, unchecked_key=lambda sql: f"{sql} NOT VALID")
+    storage = Storage(
+        fold_name=str.lower,
+        longest_name=63,
+        names_in_bytes=True,
+        reserved_columns=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"),
+        unchecked_key=lambda sql: f"{sql} NOT VALID",
+    )
     runs_batches = True
     copies_a_worker = 16
     shortage_codes = frozenset({"53000", "53100", "53200"})

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session
+from dialects.base import Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.results import Result
@@ -27,6 +27,7 @@ class SQLite(Dialect):
     functions = FUNCTIONS
     exact_sort_key = "{position} COLLATE BINARY"
     has_time_types = False
+    storage = Storage(longest_name=2**16, holds_nul=True, describe_table="PRAGMA table_info({})")
     command_words = Dialect.read_words.union(_COMMANDS.split())
     copies_a_worker = 4
     shortage_codes = frozenset({"SQLITE_FULL", "SQLITE_CANTOPEN"})

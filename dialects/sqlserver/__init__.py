@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.host import Host
 from dialects.sqlserver.functions import FUNCTIONS
 from dialects.sqlserver.script import SYNTAX, quote, split
@@ -36,6 +36,14 @@ class SqlServer(Dialect):
         longest_key=450,
         exact_collation="Latin1_General_BIN2",
         holds_nan=False,
+        unfit_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
+        ignores_name_case=True,
+        # An IDENTITY column refuses a number that it is given.
+        numbering=Numbering(
+            "DEFAULT (NEXT VALUE FOR {sequence})",
+            before="CREATE SEQUENCE {sequence} AS BIGINT START WITH {next}",
+        ),
+        generated="AS CAST({formula} AS {type}) PERSISTED",
         unchecked_key=lambda sql: sql.replace(" ADD ", " WITH NOCHECK ADD ", 1),
     )
 

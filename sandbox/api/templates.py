@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -21,6 +22,12 @@ router = APIRouter(prefix="/v1/templates", tags=["Templates"])
 
 _ONE = "/{dialect}/{db_id}"
 _FILE = {"schema": {"type": "string", "format": "binary"}}
+
+
+@dataclass
+class TemplateSchema(Schema):
+    notes: list[str]
+    """How it differs from its source."""
 
 
 class Templates(BaseModel):
@@ -103,7 +110,7 @@ async def delete(request: Request, dialect: DialectName, db_id: str) -> Response
     return Response(status_code=204)
 
 
-@router.get(f"{_ONE}/schema", response_model=Schema)
+@router.get(f"{_ONE}/schema", response_model=TemplateSchema)
 async def schema(
     request: Request,
     dialect: DialectName,
@@ -114,11 +121,11 @@ async def schema(
     grader = grader_of(request)
     asked = SchemaRequest.parse({"dialect": dialect, "db_id": db_id, "sample_rows": sample_rows})
     found = await while_connected(request, grader.submit(read_schema, asked))
-    counts = (await grader.pool.describe(await grader.pool.template(dialect, db_id))).row_counts
+    info = await grader.pool.describe(await grader.pool.template(dialect, db_id))
     source = await asyncio.to_thread(grader.pool.sources.find, dialect, db_id)
     descriptions = await asyncio.to_thread(source.descriptions)
     for table in found.tables:
-        table.row_count = (counts or {}).get(table.name)
+        table.row_count = (info.row_counts or {}).get(table.name)
         for column in table.columns:
             column.description = descriptions.get(table.name.lower(), {}).get(column.name.lower())
-    return reply(found)
+    return reply(TemplateSchema(**vars(found), notes=info.notes or []))

@@ -11,6 +11,7 @@ from sandbox.files.json_stream import json_values
 from sandbox.files.nesting import TOO_DEEP, is_too_deep
 from sandbox.files.record import BadFile, Fields, Record
 from sandbox.files.tables import csv_records, parquet_records
+from sandbox.files.text import open_text
 
 _PLAIN_TEXT = (".sql", ".txt")
 _PARQUET = b"PAR1"
@@ -79,7 +80,8 @@ def _values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
 @contextmanager
 def _opened(source: InputFile) -> Iterator[TextIO]:
     try:
-        with source.path.open(encoding=json.detect_encoding(_head(source))) as text:
+        _head(source)
+        with open_text(source.path) as text:
             yield text
     except OSError as error:
         raise BadFile(f"{source.name}: {error.strerror or error}") from None
@@ -119,6 +121,6 @@ def _gold_lines(text: TextIO, name: str) -> Iterator[Record]:
 
 
 def _not_unicode(source: InputFile) -> BadFile:
-    with source.path.open(encoding=json.detect_encoding(_head(source)), errors="replace") as text:
+    with open_text(source.path, errors="replace") as text:
         number = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
     return BadFile(f"{source.name}, line {number}: the text is not UTF-8; save the file as UTF-8")

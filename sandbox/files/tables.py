@@ -1,8 +1,6 @@
 """CSV and Parquet files as records."""
 
 import ast
-import csv
-import itertools
 import json
 import math
 import warnings
@@ -12,72 +10,25 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from dialects.installing import pip_command
-from sandbox.files.record import BadFile, Fields, Record, examples, fold, quoted
-
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 50
-_CELL_LIMIT = 2**28
+from sandbox.files.csv_table import CsvTable, NoHeader
+from sandbox.files.record import BadFile, Fields, Record, examples, fold
 
 
 def csv_records(text: TextIO, name: str, fields: Fields) -> Iterator[Record]:
-    csv.field_size_limit(_CELL_LIMIT)
-    skipped, delimiter = _find_header(text, name, fields)
-    text.seek(0)
-    lines = itertools.islice(text, skipped, None)
-    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    place = f"{name}, line {skipped + 1}"
     try:
-        header = [cell.strip() for cell in next(rows)]
-        _refuse_repeats(header, place)
-        place = f"{name}, line {skipped + rows.line_num + 1}"
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and cells != header:
-                yield _record(place, header, row, delimiter, fields)
-            place = f"{name}, line {skipped + rows.line_num + 1}"
-    except csv.Error as error:
-        raise BadFile(f"{place}: not valid CSV: {error}; check this row's quotes") from None
-
-
-def _find_header(text: TextIO, name: str, fields: Fields) -> tuple[int, str]:
-    """The line and the delimiter that give the most field names."""
-    best = (0, 0, ",")
-    for number, line in enumerate(itertools.islice(text, _TITLE_LINES)):
-        for delimiter in _DELIMITERS:
-            cells = line[:4096].split(delimiter)
-            known = len(fields.known.intersection(fold(cell.replace('"', "")) for cell in cells))
-            if known > best[0]:
-                best = (known, number, delimiter)
-        if best[0] > 1:
-            break
-    if not best[0]:
+        table = CsvTable(text, name, fields.known)
+    except NoHeader:
         raise BadFile(
             f"{name}: holds neither JSON nor a table whose header has fields "
             "such as id, db_id, gold_sql or pred_sql"
-        )
-    return best[1:]
-
-
-def _refuse_repeats(header: list[str], place: str) -> None:
-    counts = Counter(fold(column) for column in header)
-    if repeated := [column for column in header if column and counts[fold(column)] > 1]:
-        raise BadFile(f"{place}: repeated columns: {examples(repeated)}")
-
-
-def _record(
-    place: str, header: list[str], row: list[str], delimiter: str, fields: Fields
-) -> Record:
-    """A row that does not fit its header has SQL that was cut at a delimiter or a line end."""
-    named = [index for index, column in enumerate(header) if column]
-    stray = any(cell.strip() for cell in row[named[-1] + 1 :])
-    if stray or len(row) <= named[-1]:
-        raise BadFile(
-            f"{place}: the row has {len(row)} cells and the header {named[-1] + 1}; "
-            f"put quotes around a cell that holds {quoted(delimiter)} or a line break"
-        )
-    return Record(
-        place, {header[index]: _cell(header[index], row[index], fields) for index in named}
-    )
+        ) from None
+    counts = Counter(map(fold, table.header))
+    if repeated := [column for column in table.header if column and counts[fold(column)] > 1]:
+        raise BadFile(f"{name}, line {table.line}: repeated columns: {examples(repeated)}")
+    for line, row in table.rows():
+        named = ((column, cell) for column, cell in zip(table.header, row, strict=True) if column)
+        cells = {column: _cell(column, cell, fields) for column, cell in named}
+        yield Record(f"{name}, line {line}", cells)
 
 
 def _cell(column: str, cell: str, fields: Fields) -> Any:

@@ -37,6 +37,8 @@ class Build:
         self.template = template
         self.source = source
         self.loading_since: float | None = None
+        self.notes: list[str] = []
+        """How the template differs from its source."""
         self._scratch = scratch
         self._report = report
         self._loader: Loader | None = None
@@ -46,7 +48,9 @@ class Build:
         with self._loading(engine.build(self.template)) as loader:
             while True:
                 with suppress(StartAgain):
-                    return self.source.load(loader, self._report_or_stop, self._scratch)
+                    self.source.load(loader, self._report_or_stop, self._scratch)
+                    break
+            self.notes = list(loader.notes)
 
     def run_in_memory(self, engine: Engine) -> bool:
         """Whether that worked. If not, `run` builds it, or says what is wrong with it."""

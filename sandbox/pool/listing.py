@@ -26,6 +26,8 @@ class TemplateInfo:
     built: bool = False
     digest: str | None = None
     row_counts: dict[str, int | None] | None = None
+    notes: list[str] | None = None
+    """How it differs from its source."""
 
     @classmethod
     def of(cls, source: DatabaseSource, record: BuildRecord | None = None) -> "TemplateInfo":
@@ -33,7 +35,11 @@ class TemplateInfo:
         if record is None:
             return info
         return replace(
-            info, built=True, digest=f"sha256:{record.digest}", row_counts=record.row_counts
+            info,
+            built=True,
+            digest=f"sha256:{record.digest}",
+            row_counts=record.row_counts,
+            notes=record.notes,
         )
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from dialects.base import Template
@@ -21,6 +21,7 @@ class BuildRecord:
     key: str
     engine: str
     row_counts: dict[str, int | None]
+    notes: list[str] = field(default_factory=list)
 
     @property
     def template(self) -> Template:

@@ -1,8 +1,9 @@
 """One engine's templates: builds them, and removes those that are outdated or long unused."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ from sandbox.sources.inline import InlineSource
 from sandbox.sources.progress import Report
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 _TRANSIENT_BYTES = 64 * MIB
 _LEAST_BYTES = _TRANSIENT_BYTES // 1024
@@ -129,15 +132,17 @@ class Templates:
         if (is_new or not engine.has(template)) and not build.run_in_memory(engine):
             self._records.remove(template)
             build.run(engine)
+            for note in build.notes:
+                _log.warning("%s in %s: %s", template.db_id, template.dialect, note)
         if not (size := engine.bytes_in_memory(template)) and not is_inline:
-            self._record(template)
+            self._record(template, build.notes)
         return engine.offers_reader(template), size
 
-    def _record(self, template: Template) -> BuildRecord:
+    def _record(self, template: Template, notes: Sequence[str] = ()) -> BuildRecord:
         if (record := self._records.get(template)) is None:
             names = template.dialect, template.db_id, template.digest, template.key
             counts = count_rows(self._engine, self.engine_pool.host, template)
-            record = BuildRecord(*names, self._engine.version, counts)
+            record = BuildRecord(*names, self._engine.version, counts, list(notes))
             self._records.put(record)
         return record
 

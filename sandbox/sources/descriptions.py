@@ -1,15 +1,16 @@
 """BIRD's `database_description` folders: one CSV file a table, one row a column."""
 
-import csv
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from dialects.errors import LoadError
+from sandbox.files.csv_table import CsvTable
+from sandbox.files.record import BadFile, fold
+from sandbox.files.text import AS_WINDOWS, open_text
 from sandbox.sources.formats import entries
-from sandbox.sources.text import read_lines
 
-_PARTS = ("column_name", "column_description", "value_description")
+_COLUMN = fold("original_column_name")
+_PARTS = tuple(map(fold, ("column_name", "column_description", "value_description")))
 
 _log = logging.getLogger(__name__)
 
@@ -21,17 +22,20 @@ def read_descriptions(folder: Path) -> dict[str, dict[str, str]]:
         if file.suffix.lower() == ".csv":
             try:
                 tables[file.stem.lower()] = dict(_columns(file))
-            except (OSError, csv.Error, LoadError) as error:
+            except (OSError, UnicodeError, BadFile) as error:
                 _log.warning("Cannot read the descriptions in %s: %s", file, error)
     return tables
 
 
 def _columns(file: Path) -> Iterator[tuple[str, str]]:
-    rows = csv.reader(read_lines(file.name, file))
-    header = [name.strip().lower() for name in next(rows, [])]
+    with open_text(file, AS_WINDOWS) as content:
+        table = CsvTable(content, file.name, {_COLUMN, *_PARTS})
+        rows = [row for _, row in table.rows(ragged=True)]
     for row in rows:
-        cells = {name: " ".join(cell.split()) for name, cell in zip(header, row, strict=False)}
-        column = cells.get("original_column_name", "").lower()
+        cells = {
+            fold(name): " ".join(cell.split()) for name, cell in zip(table.header, row, strict=True)
+        }
+        column = cells.get(_COLUMN, "").lower()
         said = {text.lower(): text for part in _PARTS if (text := cells.get(part))}
         said.pop(column, None)
         if column and said:

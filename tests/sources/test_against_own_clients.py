@@ -46,7 +46,11 @@ CATALOG = {
             f" WHERE {schema}_schema = DATABASE()"
             for view, schema, columns in [
                 ("tables", "table", "table_name, table_type, engine, table_collation"),
-                ("columns", "table", "table_name, column_name, CAST(column_type AS CHAR), is_nullable"),
+                (
+                    "columns",
+                    "table",
+                    "table_name, column_name, CAST(column_type AS CHAR), is_nullable",
+                ),
                 ("columns", "table", "CAST(column_default AS CHAR), collation_name, extra"),
                 ("columns", "table", "CAST(column_comment AS CHAR)"),
                 ("statistics", "table", "table_name, index_name, column_name, non_unique"),
@@ -112,7 +116,9 @@ def contents(dialect, rows, more):
     for table, column in sorted(map(tuple, rows(COLUMNS[dialect]))):
         tables.setdefault(table, []).append(column)
     reads = [f"SELECT {', '.join(columns)} FROM {table}" for table, columns in tables.items()]
-    found = {sql: sorted(map(list, rows(sql)), key=str) for sql in [*CATALOG[dialect], *reads, *more]}
+    found = {
+        sql: sorted(map(list, rows(sql)), key=str) for sql in [*CATALOG[dialect], *reads, *more]
+    }
     assert any(found[sql] for sql in reads)
     return found
 

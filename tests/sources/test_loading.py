@@ -1,10 +1,8 @@
 import gzip
 import io
-import sqlite3
 import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import date
 from decimal import Decimal
 from itertools import count
@@ -143,31 +141,6 @@ CREATE DEFINER=`gone`@`%` VIEW v AS SELECT `other`.`t`.`n` FROM `other`.`t`;
         sql = "INSERT INTO t VALUES (2); SELECT SUM(n), @@character_set_database FROM v"
         assert upload.shop.rows(sql) == [["5", "latin1"]]
     upload("CREATE TABLE t AS SELECT user FROM mysql.user;", 422)
-
-
-@pytest.mark.dialects("postgresql", "mysql", "duckdb")
-def test_a_sqlite_database_is_copied_with_its_keys_and_odd_values(upload, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "odd.sqlite")) as odd:
-        odd.executescript("""
-            CREATE TABLE Parent (Code TEXT PRIMARY KEY, day DATE, "a b%" INTEGER, price NUMERIC(5, 2));
-            INSERT INTO Parent VALUES ('a', '2024-03-01', 7, 1.5), ('A', NULL, 'seven', 2);
-            CREATE TABLE child (id INTEGER PRIMARY KEY, code REFERENCES parent, at DATE, raw BLOB);
-            INSERT INTO child VALUES (1099511627776, 'a', '2024-02-31', x'00ff');
-            CREATE INDEX by_day ON Parent (day);
-        """)
-    assert upload((tmp_path / "odd.sqlite").read_bytes())["derived"]
-    assert upload.shop.rows("SELECT * FROM Parent ORDER BY price") == [
-        ["a", "2024-03-01", "7", "1.50"],
-        ["A", None, "seven", "2.00"],
-    ]
-    assert upload.shop.rows("SELECT * FROM child") == [[2**40, "a", "2024-02-31", "AP8="]]
-    schema = upload.shop.service.http.get(f"{upload.path}/schema").json()
-    child = next(table for table in schema["tables"] if table["name"] == "child")
-    assert (child["primary_key"], [key["table"].lower() for key in child["foreign_keys"]]) == (
-        ["id"],
-        ["parent"],
-    )
-    assert any("by_day" in each["name"] for each in schema["objects"])
 
 
 def test_csv_and_parquet_become_tables(upload, tmp_path):

@@ -1,1 +1,1 @@
-"""Copies tables into any engine, with SQLAlchemy writing the DDL."""
+"""Copies tables into any engine."""
