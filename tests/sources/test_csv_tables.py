@@ -32,6 +32,9 @@ class FakeLoader(Loader):
     def run_script(self, file, lines):
         raise NotImplementedError
 
+    def abandon(self):
+        raise NotImplementedError
+
     def execute(self, sql):
         if sql.startswith("SELECT"):
             raise SqlError("undefined_object", "no such table")

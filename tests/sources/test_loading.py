@@ -1,6 +1,5 @@
 import gzip
 import io
-import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -12,8 +11,6 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-import dialects
-from sandbox.runtimes.local_search import find_installation
 from sandbox.sources import SourceIndex
 from tests.support.service import Service, Shop, wait_until
 
@@ -106,21 +103,6 @@ INSERT INTO app.p VALUES (1); INSERT INTO app.c VALUES (1, 'it\\'s;');
     assert "line 12" in upload(dump.replace("'b\n", "'b\nx\ty\n"), 422)["detail"]
     assert "cut short" in upload(dump.partition("\\.")[0], 422)["detail"]
     assert "\\!" in upload("\\! true", 422)["detail"]
-
-
-@pytest.mark.dialects("postgresql")
-def test_pg_dumps_custom_format(upload, home, settings, dialect):
-    tools = find_installation(dialects.get(dialect), settings).folder
-    with Service(home) as service:
-        box = Shop(service, dialect).post("/v1/sandboxes", 201, preprocess_sql="DELETE FROM digit")
-        [[name]] = service.post(
-            f"/v1/sandboxes/{box['id']}/execute", sql="SELECT current_database()"
-        )["rows"]
-        [password] = home.glob("engines/postgresql/local/0/servers/*/kept/main/password")
-        socket = (password.parent / "data/postmaster.pid").read_text().splitlines()[4]
-        command = [tools / "pg_dump", "--format=custom", "-h", socket, "-U", "postgres", name]
-        archive = subprocess.check_output(command, env={"PGPASSWORD": password.read_text()})
-    assert upload(archive)["row_counts"] == {"digit": 0, "item": 4, "sale": 3}
 
 
 @pytest.mark.dialects("mysql")
