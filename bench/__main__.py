@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import official, overhead, sizes, training
+from bench import dumps, official, overhead, sizes, training
 from bench.rig import Inputs
 
 WORKLOADS = {
@@ -21,6 +21,10 @@ WORKLOADS = {
     "many-answers": sizes.many_answers,
     "mysql-reset": sizes.mysql_reset,
     "databases": sizes.databases,
+    **{
+        f"dump-{name}": partial(dumps.loading, dialect=name)
+        for name in ("postgresql", "mysql", "sqlite")
+    },
     "comparison": sizes.comparison,
     "long-runs": sizes.long_runs,
     "many-tasks": sizes.many_tasks,

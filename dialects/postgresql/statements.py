@@ -32,6 +32,7 @@ HIDES_ROWS = re.compile(
 MAY_FAIL = (
     (re.compile(r"DROP\b|ALTER\s+(FOREIGN\s+)?TABLE\s[^,]*\sDROP\s[^,]*$", re.I),
         ("42P01", "42704", "42883", "3F000")),
+    (re.compile(r"SELECT\s+pg_catalog\.lo_unlink\(", re.I), ("42704",)),
     (re.compile(r"SET\s+\w+\s*(=|TO\b)", re.I), ("42704", "0A000")),
     (re.compile(r"CREATE\s+SCHEMA\b", re.I), ("42P06",)),
     (re.compile(r"GRANT\b|REVOKE\b", re.I), ("42704", "42501", "42P01", "42883", "42601", "0LP01")),
