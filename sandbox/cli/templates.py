@@ -105,7 +105,7 @@ def _show(settings: Settings, dialect: str | None) -> None:
     from sandbox.pool.listing import list_templates
     from sandbox.sources import SourceIndex
 
-    table = Table("Dialect", "db_id", "DatabaseSource", "Built", "Tables", "Rows", box=None)
+    table = Table("Dialect", "db_id", "Source", "Built", "Tables", "Rows", box=None)
     for info in list_templates(SourceIndex(settings.data, settings.home / "uploads"), settings):
         if dialect in (None, info.dialect):
             source = ("upload" if info.uploaded else info.source) + (" (derived)" * info.derived)

@@ -1,5 +1,8 @@
 """The Oracle dialect through the real driver, against a stand-in: seerdb's protocol server."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from sandbox.conformance import CHECKS, open_rig, run_check
@@ -61,3 +64,19 @@ assert ex_base_dict(pred_sqls, sol_sqls, db_name, conn) == 1"""
             "SELECT name FROM item", test, gold_sql="SELECT name FROM item ORDER BY id"
         )
         assert verdict["status"] == "passed", verdict["message"]
+
+
+def test_a_copy_takes_empty_strings_and_any_float(stand_in):
+    home, dsn = stand_in
+    with closing(sqlite3.connect(":memory:")) as origin:
+        origin.executescript("""
+            CREATE TABLE odd (code TEXT PRIMARY KEY, word TEXT NOT NULL, far REAL);
+            INSERT INTO odd VALUES ('', 'a', 9e999), ('b', '', 1e200);
+        """)
+        content = origin.serialize()
+    with Service(home, oracle_runtime="external", oracle_dsn=dsn) as service:
+        response = service.http.put("/v1/templates/oracle/odd", content=content)
+        assert response.is_success, response.text
+        assert "odd.word: 1 value became NULL" in "".join(response.json()["notes"])
+        rows = Shop(service, "oracle", "odd").rows("SELECT code, word, far FROM odd ORDER BY far")
+        assert rows == [["b", None, 1e200], [None, "a", "Inf"]]
