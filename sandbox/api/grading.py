@@ -55,7 +55,7 @@ async def compare(request: Request) -> Response:
 
 @router.post("/test-cases", response_model=Verdict, openapi_extra=takes(Task, _WITH_TESTS))
 async def test_cases(request: Request) -> Response:
-    """Grade a prediction by Python test cases. The default profile here is `critic`."""
+    """Grade a prediction by `checks` in SQL, or by Python `test_cases`, which default to `critic`."""
     task = intake.with_tests(await read_object(request))
     return reply(await while_connected(request, grader_of(request).grade(task)))
 
@@ -105,7 +105,8 @@ async def plan(request: Request) -> Response:
 )
 async def validate(request: Request) -> Response:
     """Find what is wrong with a task itself."""
-    task = intake.unanswered(await read_object(request))
+    record = await read_object(request)
+    task = intake.unanswered(record, need_gold=not intake.has_tests(record))
     return reply(
         await while_connected(request, grader_of(request).submit(validation.validate, task))
     )

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
 from sandbox.api.requests import read_model, read_object, well_spelt
-from sandbox.grading.task import ExecuteRequest, Flag, PlanRequest, Seconds, Sources, Sql
+from sandbox.grading.task import Checks, ExecuteRequest, Flag, PlanRequest, Seconds, Sources, Sql
 from sandbox.grading.verdict import Verdict
 from sandbox.sandboxes.calls import SandboxExecution
 from sandbox.sandboxes.registry import Sandboxes
@@ -46,6 +46,7 @@ class SandboxTask(BaseModel):
     pred_sql: Sql = Field((), description="Leave it out to have the present state judged.")
     gold_sql: Sql = ()
     test_cases: Sources = ()
+    checks: Checks = ()
 
 
 def _sandboxes(request: Request) -> Sandboxes:

@@ -26,7 +26,7 @@ class Format:
     """Whether a blank line in a file of one SQL a line is never an empty answer."""
     answers_end_at_tab = False
     """Whether such a line is cut at its first tab."""
-    without_solutions = "give each task a gold_sql or test_cases"
+    without_solutions = "give each task a gold_sql or test_cases, or checks"
     """What to tell someone whose file has nothing to grade by."""
 
     def recognises(self, record: Record) -> bool:

@@ -52,7 +52,7 @@ class Entry:
 
     @property
     def has_solution(self) -> bool:
-        return bool(self.gold_sql or self.fields.get("test_cases"))
+        return bool(self.gold_sql or self.fields.get("test_cases") or self.fields.get("checks"))
 
     def task(self, pred_sql: Sequence[str] = (), **changes: Any) -> Task:
         """Raises InvalidTask."""

@@ -26,7 +26,7 @@ HINTS = {
 CODE = tuple(
     name
     for field, spellings in OF_TASK.items()
-    if field.endswith("_sql") or field == "test_cases"
+    if field.endswith(("_sql", "_answers")) or field == "test_cases"
     for name in spellings
 )
 STRUCTURED = (
@@ -35,6 +35,7 @@ STRUCTURED = (
     "sub_sqls",
     "conditions",
     "options",
+    "checks",
     "external_data",
 )
 KNOWN = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from sandbox.files import documents
 from sandbox.files.json_stream import json_values
 from sandbox.files.nesting import TOO_DEEP, is_too_deep
 from sandbox.files.record import BadFile, Fields, Record
@@ -52,6 +53,13 @@ def values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
         yield place, value
 
 
+def documents_in(folder: InputFile) -> list[InputFile]:
+    """Its YAML and TOML files, by name."""
+    paths = sorted(path for path in folder.path.glob("[!.]*") if path.is_file())
+    found = (InputFile(path, str(Path(folder.name, path.name))) for path in paths)
+    return [each for each in found if _suffix(each) in documents.SUFFIXES]
+
+
 def holds_lines(source: InputFile) -> bool:
     """Whether the file is SQL as plain text, and not JSON or a table."""
     if _suffix(source) not in _PLAIN_TEXT:
@@ -69,6 +77,8 @@ def _values(source: InputFile, fields: Fields) -> Iterator[tuple[str, Any]]:
     with _opened(source) as text:
         if _head(source) == _PARQUET:
             yield from ((row.place, row) for row in parquet_records(source.path, source.name))
+        elif _suffix(source) in documents.SUFFIXES:
+            yield from documents.document_values(text.read(), source.name, fields)
         elif _holds_json(text):
             yield from json_values(text, source.name)
         elif _suffix(source) in _PLAIN_TEXT:

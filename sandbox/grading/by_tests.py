@@ -1,4 +1,4 @@
-"""Judges a prediction by a task's test cases."""
+"""Judges a prediction by a task's test cases and checks."""
 
 import warnings
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from dialects.base import Mode
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import ScriptFailed
+from sandbox.grading.checks import run_checks
 from sandbox.grading.protocol.tampering import gold_fault, was_tampered_with
 from sandbox.grading.protocol.trial import Trial, run_trial, uses_default_test
 from sandbox.grading.strict import judge_strictly
@@ -16,10 +17,11 @@ from sandbox.testcases.quirks import Quirks
 
 
 def judge_by_tests(task: Task, database: Database, quirks: Quirks) -> Verdict:
-    if not (task.test_cases or database.dialect.has_sql(task.gold_sql)):
+    if not (task.has_tests or database.dialect.has_sql(task.gold_sql)):
         message = "The task has neither test cases nor gold SQL to judge by."
         return Verdict(status="setup_error", message=message)
-    if not (task.test_cases or uses_default_test(task, quirks)):
+    has_python = task.test_cases or uses_default_test(task, quirks)
+    if not (has_python or task.checks):
         database.notes.warn("no_tests")
         return judge_strictly(task, database)
     if quirks.honest and (fault := _compile_fault(task)):
@@ -29,9 +31,12 @@ def judge_by_tests(task: Task, database: Database, quirks: Quirks) -> Verdict:
         database = database.with_setup(
             setup._replace(on_error="stop") if quirks.stops_at_error else setup
         )
-    trial = run_trial(task, database, quirks)
+    trial = run_trial(task, database, quirks) if has_python else Trial()
     if trial.passed and trial.was_capped and task.pred_sql != task.gold_sql:
         trial, quirks = _on_whole_results(trial, task, database, quirks)
+    if task.checks:
+        answer = database.run(task.pred_script(database.setup.mode)).checked()
+        trial.tests += run_checks(task, database, answer)
     verdict = verdict_of_trial(trial, database, quirks)
     if verdict.status == "failed" and trial.gold_failed:
         if error := gold_fault(task, database, quirks):

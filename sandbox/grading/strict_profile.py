@@ -17,7 +17,7 @@ class Strict(Profile):
     takes_tests = True
 
     def judge(self, task: Task, database: Database) -> Verdict:
-        if task.test_cases:
+        if task.has_tests:
             return judge_by_tests(task, database, self.quirks(task.dialect))
         return against_any_gold(task, database, judge_strictly)
 

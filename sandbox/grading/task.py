@@ -1,5 +1,7 @@
 """What callers ask for. A benchmark's record is valid as it is: other fields are ignored."""
 
+import json
+from collections.abc import Iterable
 from math import isfinite
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -10,18 +12,23 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     PlainValidator,
     ValidationError,
     model_validator,
 )
 
+import dialects
 from dialects import DEFAULT, canonical_name
 from dialects.base import Mode
+from dialects.errors import ErrorKind
 from sandbox.copies.outcome import Script
 from sandbox.grading.misspelling import misspelling
 from sandbox.grading.registry import profile_names, profiles
 
 SEPARATOR = "[split]"
+MOST_CHECKS = 200
+"""And so many declared answers of each kind."""
 GOLD_NAMES = ("gold_sql", "sol_sql", "SQL", "sql")
 
 
@@ -153,6 +160,36 @@ class Options(BaseModel):
     abs_tol: Tolerance | None = None
 
 
+class Check(BaseModel):
+    """SQL that runs after the answer, with the rows or the kind of error that it must give."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sql: Sql
+    rows: list[list[JsonValue]] | None = None
+    error: ErrorKind | None = None
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> Self:
+        if (self.rows is None) == (self.error is None):
+            raise ValueError("give rows or error, and not both")
+        if len(set(map(len, self.rows or ()))) > 1:
+            raise ValueError("its rows must all be equally long")
+        return self
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """All that it holds, to be measured."""
+        return *self.sql, json.dumps(self.rows)
+
+
+def _listed(value: Any) -> Any:
+    return () if value is None else [value] if isinstance(value, str | dict) else value
+
+
+_Several = BeforeValidator(_listed)
+Checks = Annotated[tuple[Check, ...], Field(max_length=MOST_CHECKS), _Several]
+Answers = Annotated[tuple[Sql, ...], Field(max_length=MOST_CHECKS), _Several]
 _NullIsEmpty = BeforeValidator(lambda value: {} if value is None else value)
 
 
@@ -171,6 +208,9 @@ class Task(Request):
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()
+    checks: Checks = Field((), description="Tests in SQL, each from the state that the answer left.")
+    right_answers: Answers = Field((), description="For `validate`: answers that must pass.")
+    wrong_answers: Answers = Field((), description="For `validate`: answers that must not.")
     test_timeout_s: Seconds = Field(120, description="For each test.")
     efficiency: Flag = False
     conditions: Annotated[dict[str, Any], _NullIsEmpty] = Field(default_factory=dict)
@@ -191,9 +231,13 @@ class Task(Request):
         return self.gold_timeout_s or self.timeout_s
 
     @property
+    def has_tests(self) -> bool:
+        return bool(self.test_cases or self.checks)
+
+    @property
     def runs_tests(self) -> bool:
         """Under `strict`, a task without tests is compared."""
-        return bool(self.test_cases) or not profiles()[self.profile].compares
+        return self.has_tests or not profiles()[self.profile].compares
 
     def gold_script(self, mode: Mode = Mode.STATEMENT) -> Script:
         return Script(self.gold_sql, "gold", self.gold_timeout, mode)
@@ -201,11 +245,28 @@ class Task(Request):
     def pred_script(self, mode: Mode = Mode.STATEMENT) -> Script:
         return Script(self.pred_sql, "pred", self.timeout_s, mode)
 
+    def as_stored(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those fields as plain values, which parse to the same."""
+
+        def plain(name: str) -> Any:
+            if name in ("options", "checks"):
+                return self.model_dump(include={name}, exclude_unset=True, warnings=False)[name]
+            return getattr(self, name)
+
+        return {name: plain(name) for name in names}
+
+    @model_validator(mode="after")
+    def _checks_have_sql(self) -> Self:
+        for number, check in enumerate(self.checks):
+            if not dialects.get(self.dialect).has_sql(check.sql):
+                raise ValueError(f"checks.{number}.sql: there is no SQL in it")
+        return self
+
     @model_validator(mode="after")
     def _profile_can_run_tests(self) -> Self:
-        if self.test_cases and not profiles()[self.profile].takes_tests:
+        if self.has_tests and not profiles()[self.profile].takes_tests:
             able = profile_names(with_tests=True)
-            raise ValueError(f"profile: with test_cases, use {', '.join(able)}")
+            raise ValueError(f"profile: with test_cases or checks, use {', '.join(able)}")
         return self
 
 
@@ -215,7 +276,9 @@ def describe(error: ValidationError) -> str:
     for fault in error.errors()[:10]:
         place = ".".join(str(part)[:60] for part in fault["loc"])
         cause = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
+        if fault["type"] == "extra_forbidden" and "checks" in fault["loc"][:1]:
+            cause = f"unknown field; use {', '.join(Check.model_fields)}"
+        elif fault["type"] == "extra_forbidden":
             cause = f"unknown option; use {', '.join(Options.model_fields)}"
         elif fault["type"] == "model_type":
             cause = "must be a JSON object"

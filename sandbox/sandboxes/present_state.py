@@ -5,14 +5,15 @@ from dataclasses import replace
 from dialects.errors import SqlError
 from dialects.results import Result
 from sandbox.copies.database import Database
-from sandbox.copies.outcome import ScriptFailed
+from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.grading import writes
 from sandbox.grading.by_tests import verdict_of_trial
+from sandbox.grading.checks import run_checks
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.grade import completed
 from sandbox.grading.profile import profile_named
 from sandbox.grading.protocol.helpers import Helpers
-from sandbox.grading.protocol.trial import run_tests
+from sandbox.grading.protocol.trial import Trial, run_tests
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import Verdict
 
@@ -22,7 +23,7 @@ _ONLY_READS = SqlError("not_comparable", "it only reads, so it needs a pred_sql 
 def grade_present_state(task: Task, database: Database) -> Verdict:
     snapshot = database.with_setup(database.setup._replace(sql=(), clean_up_sql=()))
     try:
-        if task.test_cases:
+        if task.has_tests:
             verdict = _test(task, snapshot)
         else:
             verdict = _compare(task, database.for_gold, snapshot)
@@ -33,8 +34,11 @@ def grade_present_state(task: Task, database: Database) -> Verdict:
 
 def _test(task: Task, snapshot: Database) -> Verdict:
     quirks = profile_named(task.profile).quirks(task.dialect)
-    with snapshot.connect(remember=False) as copy:
-        trial = run_tests(Helpers(task, copy, quirks), quirks.no_result, snapshot)
+    trial = Trial()
+    if task.test_cases:
+        with snapshot.connect(remember=False) as copy:
+            trial = run_tests(Helpers(task, copy, quirks), quirks.no_result, snapshot)
+    trial.tests += run_checks(task, snapshot, Outcome(task.pred_script()._replace(items=())))
     return verdict_of_trial(trial, snapshot, quirks)
 
 

@@ -128,7 +128,7 @@ class Sandbox:
         record = {"preprocess_sql": self.request.preprocess_sql, **self.with_own_fields(body)}
         if "pred_sql" in record or "pred_sqls" in record:
             return await self._grader.grade(intake.either(record), on=[self._origin])
-        task = intake.unanswered(record, need_gold=not record.get("test_cases"))
+        task = intake.unanswered(record, need_gold=not intake.has_tests(record))
         task = task.model_copy(update={"pred_sql": self._writes, "gold_dialect": None})
         snapshot, lost = await self._snapshot() if self._worker else (None, [])
         try:

@@ -24,7 +24,7 @@ class UnansweredTask(Task):
 
 def comparison(record: dict[str, Any]) -> Task:
     profile = _profile(record, with_tests=False)
-    task = Task.parse({**record, "profile": profile, "test_cases": ()})
+    task = Task.parse({**record, "profile": profile, "test_cases": (), "checks": ()})
     if record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
     return task
@@ -37,12 +37,16 @@ def with_tests(record: dict[str, Any]) -> Task:
 def either(record: Any) -> Task:
     if not isinstance(record, dict):
         raise InvalidTask("an item must be a JSON object")
-    has_tests = "test_cases" in record or record.get("profile") in _profiles_of_tests_alone()
-    return with_tests(record) if has_tests else comparison(record)
+    by_tests = "test_cases" in record or record.get("profile") in _profiles_of_tests_alone()
+    return with_tests(record) if by_tests or has_tests(record) else comparison(record)
+
+
+def has_tests(record: dict[str, Any]) -> bool:
+    return bool(record.get("test_cases") or record.get("checks"))
 
 
 def unanswered(record: dict[str, Any], *, need_gold: bool = True) -> Task:
-    profile = _profile(record, with_tests=True) if record.get("test_cases") else "strict"
+    profile = _profile(record, with_tests=True) if has_tests(record) else "strict"
     task = UnansweredTask.parse({**record, "profile": profile})
     if need_gold and record.keys().isdisjoint(GOLD_NAMES):
         raise InvalidTask("gold_sql: Field required")
@@ -69,7 +73,8 @@ def _profile(record: dict[str, Any], *, with_tests: bool) -> str:
     allowed = profile_names(with_tests=with_tests)
     if slip := misspelling(Task, record):  # The default would hide a misspelt `profile`.
         raise InvalidTask(slip)
-    wanted = record.get("profile") or allowed[0]
+    only_checks = record.get("checks") and not record.get("test_cases")
+    wanted = record.get("profile") or ("strict" if only_checks else allowed[0])
     if wanted not in allowed:
         raise InvalidTask(f"profile: here it must be one of {', '.join(allowed)}")
     return allowed[allowed.index(wanted)]

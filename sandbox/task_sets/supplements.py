@@ -9,7 +9,7 @@ from sandbox.grading.task import InvalidTask, Task
 from sandbox.task_sets.joining import Join
 from sandbox.task_sets.task_set import TaskSet
 
-_SOLUTION_FIELDS = ("gold_sql", "test_cases")
+_SOLUTION_FIELDS = ("gold_sql", "test_cases", "checks", "right_answers", "wrong_answers")
 
 
 def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) -> None:
@@ -36,7 +36,7 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
             task = entry.task(**given)
         except InvalidTask as error:
             raise record.fault(str(error)) from None
-        entry.fields |= {field: getattr(task, field) for field in given}
+        entry.fields |= task.as_stored(given)
         entry.public_solution = False
         entry.record |= {name: value for name, value in record.fields.items() if value}
         task_set.put(entry)

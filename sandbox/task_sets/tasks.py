@@ -15,7 +15,7 @@ from sandbox.benchmarks.beaver import folder_records
 from sandbox.benchmarks.entry import Entry
 from sandbox.benchmarks.formats import recognise
 from sandbox.files.record import BadFile, Record, Tally, counted
-from sandbox.files.records import InputFile, records
+from sandbox.files.records import InputFile, documents_in, records
 from sandbox.grading.misspelling import as_spelt_by, misspelling
 from sandbox.grading.task import InvalidTask, Task
 from sandbox.task_sets.supplements import add_difficulty, add_platinum, add_solutions
@@ -70,9 +70,10 @@ def require_solutions(task_set: TaskSet) -> None:
 
 
 def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
-    if source.path.is_dir():
+    files = documents_in(source) if source.path.is_dir() else [source]
+    if not files:
         return FOLDERS, folder_records(source, "gold", "sql")
-    stream = records(source, names.FIELDS)
+    stream = (record for file in files for record in records(file, names.FIELDS))
     first = next(stream, None)
     if first is None:
         raise BadFile(f"{source.name}: the file has no tasks")
@@ -120,7 +121,7 @@ def _entry(record: Record, position: int, format: Format, defaults: dict[str, An
     hints = {hint: record.get(*spellings) for hint, spellings in names.HINTS.items()}
     return Entry(
         position=position,
-        fields={name: _stored(task, name) for name in fields if name != "pred_sql"},
+        fields=task.as_stored(name for name in fields if name != "pred_sql"),
         question=record.text(*names.QUESTION),
         evidence=record.text("evidence"),
         difficulty=record.text("difficulty"),
@@ -128,11 +129,6 @@ def _entry(record: Record, position: int, format: Format, defaults: dict[str, An
         record=record.fields,
         public_solution=True,
     )
-
-
-def _stored(task: Task, name: str) -> Any:
-    value = getattr(task, name)
-    return value.model_dump(exclude_unset=True) if name == "options" else value
 
 
 def _fallback_dialect(files: TaskFiles, format: Format) -> tuple[str, str]:

@@ -6,14 +6,18 @@ from typing import Self
 
 from sandbox.benchmarks.base import Format
 from sandbox.benchmarks.entry import Entry
-from sandbox.files.record import Record
+from sandbox.files import documents
+from sandbox.files.record import BadFile, Record
 
 
 class TaskWriter:
-    """A JSON list if the file is named `.json`, else JSON lines."""
+    """A JSON list if the file is named `.json`, YAML if it is named so, else JSON lines."""
 
     def __init__(self, path: Path) -> None:
         self._as_list = path.suffix.lower() == ".json"
+        self._as_yaml = path.suffix.lower() in documents.YAML
+        if path.suffix.lower() in documents.SUFFIXES and not self._as_yaml:
+            raise BadFile(f"{path}: tasks are written as .json, .jsonl or .yaml")
         self._file = path.open("w", encoding="utf-8")
         self._empty = True
 
@@ -26,6 +30,10 @@ class TaskWriter:
             record["dialect"] = entry.dialect
         if self._as_list:
             self._file.write(("[\n" if self._empty else ",\n") + json.dumps(record))
+        elif self._as_yaml:
+            from sandbox.files.yaml_text import dump
+
+            self._file.write(dump(record))
         else:
             self._file.write(json.dumps(record) + "\n")
         self._empty = False

@@ -13,6 +13,7 @@ from functools import cache, partial
 from typing import Any
 
 from sandbox.confine.channel import Channel
+from sandbox.testcases.assertions import NOTE, Assertions
 from sandbox.testcases.names import given_names
 from sandbox.testcases.proxies import Connection
 from sandbox.testcases.quirks import Quirks
@@ -86,9 +87,10 @@ def _run(
     source: str, names: dict[str, Any], arguments: tuple[Any, ...], conditions: Any, quirks: Quirks
 ) -> tuple[str, str | None]:
     linecache.cache[_FILE] = (len(source), None, source.splitlines(keepends=True), _FILE)
+    assertions = Assertions()
     try:
-        names["__name__"] = "test_case"
-        exec(compile(source, _FILE, "exec"), names)
+        names |= {"__name__": "test_case", NOTE: assertions.note}
+        exec(assertions.compile(source, _FILE), names)
         if not callable(test := dict.get(names, "test_case")):
             return "error", NO_FUNCTION
         parameters = inspect.signature(test).parameters
@@ -99,12 +101,18 @@ def _run(
         if quirks.honest and isinstance(returned, int) and not returned:
             return "failed", f"it returned {returned}"
     except AssertionError as failure:
-        return "failed", (str(failure) or _failing_line(failure))[:LONGEST_OUTPUT]
+        return "failed", _explained(failure, assertions)[:LONGEST_OUTPUT]
     except BaseException as error:
         return "error", f"{type(error).__name__}: {error}"[:LONGEST_OUTPUT].removesuffix(": ")
     return "passed", None
 
 
-def _failing_line(failure: AssertionError) -> str:
+def _explained(failure: AssertionError, assertions: Assertions) -> str:
     frames = [f for f in traceback.extract_tb(failure.__traceback__) if f.filename == _FILE]
-    return f"line {frames[-1].lineno}: {frames[-1].line}" if frames else ""
+    if not frames:
+        return str(failure)
+    said = str(failure) or f"line {frames[-1].lineno}: {frames[-1].line}"
+    values = assertions.values_at(frames[-1].lineno or 0)
+    # Beside the author's own words, a lone False or [] says nothing.
+    is_telling = values and not (str(failure) and values in ("False", "None", "0", "[]", "()"))
+    return f"{said} (assert {values})" if is_telling else said

@@ -16,7 +16,9 @@ class TooLarge(InvalidTask):
 def check_limits(request: Request, settings: Settings) -> None:
     limit = settings.max_sql_bytes
     code = {name: getattr(request, name) for name in _code_fields(type(request))}
-    code |= {f"candidates.{n}": sql for n, sql in enumerate(getattr(request, "candidates", ()))}
+    for name in ("candidates", "right_answers", "wrong_answers"):
+        code |= {f"{name}.{n}": sql for n, sql in enumerate(getattr(request, name, ()))}
+    code["checks"] = [text for check in getattr(request, "checks", ()) for text in check.texts]
     for name, texts in code.items():
         if texts and sum(map(len, texts)) * _LONGEST_CHARACTER > limit:
             size = sum(len(text.encode(errors="replace")) for text in texts)

@@ -39,7 +39,7 @@ class Trial:
 
 def uses_default_test(task: Task, quirks: Quirks) -> bool:
     is_for_category = task.category is not None and task.category == quirks.default_test_category
-    return is_for_category or (quirks.default_test and not task.test_cases)
+    return is_for_category or (quirks.default_test and not task.has_tests)
 
 
 def run_trial(task: Task, database: Database, quirks: Quirks) -> Trial:
