@@ -55,7 +55,7 @@ async def compare(request: Request) -> Response:
 
 @router.post("/test-cases", response_model=Verdict, openapi_extra=takes(Task, _WITH_TESTS))
 async def test_cases(request: Request) -> Response:
-    """Grade a prediction by `checks` in SQL, or by Python `test_cases`, which default to `critic`."""
+    """Grade a prediction by `checks` in SQL, or Python `test_cases` (by default under `critic`)."""
     task = intake.with_tests(await read_object(request))
     return reply(await while_connected(request, grader_of(request).grade(task)))
 

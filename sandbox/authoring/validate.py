@@ -1,5 +1,6 @@
 """Finds what is wrong with a task, before a model is scored or trained on it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Literal
 from dialects.analysis import Variation
 from dialects.base import Mode
 from dialects.errors import SqlError
+from sandbox.authoring.mutants import NOTHING, mutants_of
 from sandbox.copies.changes import read_contents
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
@@ -23,6 +25,8 @@ Code = Literal[
     "gold_slow",
     "issue_passes",
     "weak_tests",
+    "right_fails",
+    "wrong_passes",
     "empty_gold",
     "ambiguous_limit",
     "nondeterministic",
@@ -31,10 +35,18 @@ Code = Literal[
 ]
 
 
+_OF_ONE_ANSWER = ("right_fails", "wrong_passes")
+_SLOWER_MUTANT = 10
+_SHORTEST_LIMIT_S = 2
+"""A mutant that has lost a join's condition may run for long, and a timeout only rejects it."""
+
+
 @dataclass
 class Finding:
     code: Code
     message: str
+    survivor_sql: list[str] | None = None
+    """The wrong answer that passes."""
 
 
 @dataclass
@@ -45,24 +57,26 @@ class Validation:
 
 
 def validate(task: Task, database: Database) -> Validation:
-    if not task.test_cases:
-        task = task.model_copy(update={"profile": "strict"})
     task = task.model_copy(update={"platinum_sql": (), "r_ves": False})
-    findings: dict[str, Finding] = {}
+    findings: dict[object, Finding] = {}
     for finding in _Checks(task, database).findings():
-        findings.setdefault(finding.code, finding)
+        key = finding.message if finding.code in _OF_ONE_ANSWER else finding.code
+        findings.setdefault(key, finding)
     return Validation(task.id, not findings, list(findings.values()))
 
 
 class _Checks:
     def __init__(self, task: Task, database: Database) -> None:
         self._task = task
-        self._mode = Mode.STATEMENT if task.profile == "strict" else Mode.ITEM
+        self._mode = Mode.ITEM if task.runs_tests and task.profile != "strict" else Mode.STATEMENT
         self._database = database
         self._own = database.with_setup(database.setup._replace(mode=self._mode))
 
     def findings(self) -> Iterator[Finding]:
         task = self._task
+        if task.has_tests and not task.gold_sql:
+            yield from self._without_a_gold()
+            return
         try:
             yield from self._clock_readings()
             gold = self._own.run(task.gold_script(self._mode), anew=True).checked()
@@ -71,11 +85,24 @@ class _Checks:
             return
         if gold.result.columns is not None and not gold.result.rows:
             yield Finding("empty_gold", "The gold returns no rows, as many wrong answers do.")
-        yield from self._judged_answers()
+        own = list(self._verdicts_on_the_gold())
+        yield from own
+        yield from self._declared_answers()
+        yield from self._survivors(() if own else task.gold_sql)
         with suppress(ScriptFailed):  # Then the gold is unreliable, which has been reported.
             yield from self._ambiguous_limits()
             if task.clean_up_sql:
                 yield from self._leftovers(gold)
+
+    def _without_a_gold(self) -> Iterator[Finding]:
+        """The first right answer, if it passes, is what the mutants are made from."""
+        if (idle := self._verdict_on((NOTHING,))).score is None:
+            yield _finding_of(idle)
+            return
+        found = list(self._declared_answers())
+        yield from found
+        is_sound = all(finding.code != "right_fails" for finding in found)
+        yield from self._survivors(next(iter(self._task.right_answers), ()) if is_sound else ())
 
     def _clock_readings(self) -> Iterator[Finding]:
         for sql in self._database.statements(self._task.gold_sql):
@@ -90,21 +117,58 @@ class _Checks:
         verdict.warnings = warnings
         return verdict
 
-    def _judged_answers(self) -> Iterator[Finding]:
+    def _compared(self, pred_sql: tuple[str, ...], **changes: object) -> Verdict:
+        return self._verdict_on(pred_sql, profile="strict", test_cases=(), checks=(), **changes)
+
+    def _verdicts_on_the_gold(self) -> Iterator[Finding]:
         task = self._task
         patient = {"timeout_s": max(task.timeout_s, task.gold_timeout)}
         own = compared = self._verdict_on(task.gold_sql, **patient)
-        if task.test_cases:
-            compared = self._verdict_on(task.gold_sql, profile="strict", test_cases=(), **patient)
+        if task.has_tests or task.profile != "strict":
+            compared = self._compared(task.gold_sql, **patient)
         varies = compared.error and compared.error.message.endswith(DIFFERS_BETWEEN_RUNS)
         if varies or compared.status == "failed" or "unstable_columns" in compared.warnings:
             yield Finding("nondeterministic", "The gold differs between two runs.")
         elif own.status != "passed":
             yield _finding_of(own)
+
+    def _declared_answers(self) -> Iterator[Finding]:
+        task = self._task
         if task.issue_sql and self._verdict_on(task.issue_sql).status == "passed":
             yield Finding("issue_passes", "The SQL that is to be repaired already passes.")
-        if task.test_cases and self._verdict_on(("SELECT 1",)).status == "passed":
-            yield Finding("weak_tests", "SELECT 1 passes the tests.")
+        for number, answer in enumerate(task.right_answers, 1):
+            if (verdict := self._verdict_on(answer)).status != "passed":
+                message = f"Right answer {number} does not pass. {verdict.message}"
+                yield Finding("right_fails", message)
+        for number, answer in enumerate(task.wrong_answers, 1):
+            if self._verdict_on(answer).status == "passed":
+                yield Finding("wrong_passes", f"Wrong answer {number} passes.", list(answer))
+
+    def _survivors(self, gold: tuple[str, ...]) -> Iterator[Finding]:
+        """The first wrong answer that passes the tests. Most fail, so the tests come first."""
+        task, database = self._task, self._database
+        if not task.has_tests:
+            return
+        if self._verdict_on((NOTHING,)).status == "passed":
+            yield Finding("weak_tests", f"{NOTHING} passes the tests.", [NOTHING])
+            return
+        if not gold:
+            return
+        started = time.monotonic()
+        self._verdict_on(gold)
+        limit_s = max(_SLOWER_MUTANT * (time.monotonic() - started), _SHORTEST_LIMIT_S)
+        limits = {"timeout_s": min(task.timeout_s, limit_s), "gold_timeout_s": task.gold_timeout}
+        with suppress(ScriptFailed):  # The benchmark may go on after a failed set-up.
+            for sql, change in mutants_of(gold, database):
+                if time.monotonic() - started > database.settings.max_task_s:
+                    return
+                if self._verdict_on(sql, **limits).status != "passed":
+                    continue
+                compared = self._compared(sql, gold_sql=gold)
+                if compared.status == "failed" and "not_probed" not in compared.warnings:
+                    message = f"The gold {change} passes the tests. {compared.message}"
+                    yield Finding("weak_tests", message, list(sql))
+                    return
 
     def _ambiguous_limits(self) -> Iterator[Finding]:
         gold = self._database.run(self._task.gold_script()).checked()

@@ -13,9 +13,20 @@ import typer
 from rich.progress import MofNCompleteColumn
 
 from sandbox.cli import common, task_files
-from sandbox.cli.common import BAD_INPUT, FAILED, Data, DialectFlag, RuntimeFlag, Workers, option
+from sandbox.cli.common import (
+    BAD_INPUT,
+    FAILED,
+    GATE_FAILED,
+    BadInput,
+    Data,
+    DialectFlag,
+    RuntimeFlag,
+    Workers,
+    option,
+)
 from sandbox.cli.progress import prepare, progress_bars
 from sandbox.cli.task_files import DbId, IgnoreUnknown, Out, Privileged, Solutions, Tasks, Timeout
+from sandbox.grading.registry import profiles
 from sandbox.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,6 +43,15 @@ def validate(
     dialect: DialectFlag = None,
     out: Out = None,
     keep: Annotated[Path | None, option("--keep", "Write the sound tasks here.")] = None,
+    profile: Annotated[
+        str | None, option("--profile", "Judge answers by this. By default, as the tasks say.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, option("--only", "Just this task. May repeat.", metavar="ID")
+    ] = None,
+    fail_on_findings: Annotated[
+        bool, option("--fail-on-findings", "Exit 3 if any task has a finding.")
+    ] = False,
     solutions: Solutions = None,
     db_id: DbId = None,
     timeout_s: Timeout = None,
@@ -43,20 +63,30 @@ def validate(
     """Find broken tasks: failing or ambiguous golds, weak tests, incomplete clean-ups."""
     settings = common.load_settings(data=data, runtime=runtime, workers=workers)
     task_files.check_outputs([out, keep], [tasks, solutions])
-    changes = {"timeout_s": timeout_s, "privileged": privileged}
+    changes = {"timeout_s": timeout_s, "privileged": privileged, "profile": profile}
     changes = {name: value for name, value in changes.items() if value not in (None, False)}
+    if profile and profile not in profiles():
+        raise BadInput(f"--profile: must be one of {', '.join(profiles())}.")
     with task_files.open_tasks(
         tasks, dialect=dialect, db_id=db_id, ignore_unknown=ignore_unknown, solutions=solutions
     ) as task_set:
-        task_files.introduce(task_set, [])
+        if only:
+            _keep_only(task_set, only)
+        task_files.introduce(task_set, [profile] if profile else [])
         common.show_logs()
         counts = common.run(_report(settings, task_set, changes, out, keep))
         common.out.print(f"\n{counts.pop('valid', 0):,} of {len(task_set):,} tasks are sound.")
     for code, count in counts.most_common():
         common.out.print(f"{count:>6,}  {code}")
-    raise typer.Exit(
-        FAILED if counts["sandbox_error"] else BAD_INPUT if counts["invalid_task"] else 0
-    )
+    if counts["sandbox_error"] or counts["invalid_task"]:
+        raise typer.Exit(FAILED if counts["sandbox_error"] else BAD_INPUT)
+    raise typer.Exit(GATE_FAILED if fail_on_findings and counts.total() else 0)
+
+
+def _keep_only(task_set: "TaskSet", ids: list[str]) -> None:
+    if unknown := [each for each in ids if not task_set.with_id(each)]:
+        raise BadInput(f"--only: {task_set.name} has no task {', '.join(unknown)}.")
+    task_set.keep(match.position for each in ids for match in task_set.with_id(each))
 
 
 async def _report(
@@ -94,9 +124,10 @@ async def _validations(
 
     async def check(entry: "Entry") -> tuple["Entry", dict[str, Any]]:
         try:
-            found = asdict(
-                await grader.submit(validation.validate, entry.task(**changes), bulk=True)
-            )
+            task = entry.task(**changes)
+            if not (task.has_tests or "profile" in changes):
+                task = task.model_copy(update={"profile": "strict"})
+            found = asdict(await grader.submit(validation.validate, task, bulk=True))
         except REFUSALS as error:
             finding = {"code": refusal_verdict(error, None).status, "message": str(error)}
             found = {"id": entry.id, "valid": None, "findings": [finding]}

@@ -67,7 +67,9 @@ def _run(name: str, check: Check, task: Task, copy: TaskCopy) -> TestOutcome:
         message = f"{place} gave an error of kind {error.kind}: {cause}"
         return TestOutcome(name, "timeout" if error.kind == "timeout" else "failed", message)
     if check.rows is None:
-        return TestOutcome(name, "failed", f"it should give an error of kind {check.error}, and ran")
+        return TestOutcome(
+            name, "failed", f"it should give an error of kind {check.error}, and ran"
+        )
     if _has_rows(result, check.rows, Query.of(statements[index], copy.dialect), task):
         return TestOutcome(name, "passed")
     given, wanted = (_shown(rows, copy.dialect) for rows in (result.rows, check.rows))

@@ -208,7 +208,9 @@ class Task(Request):
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()
-    checks: Checks = Field((), description="Tests in SQL, each from the state that the answer left.")
+    checks: Checks = Field(
+        (), description="Tests in SQL, each from the state that the answer left."
+    )
     right_answers: Answers = Field((), description="For `validate`: answers that must pass.")
     wrong_answers: Answers = Field((), description="For `validate`: answers that must not.")
     test_timeout_s: Seconds = Field(120, description="For each test.")

@@ -19,7 +19,7 @@ from sandbox.settings import Settings
 PROGRAMS = "programs"
 FINISHED = ".finished"
 """Written last by an install. It holds the folder's path, which is also built into the binaries."""
-GET_INSTALLER = pip_command("py-rattler>=0.30", "pyyaml")
+GET_INSTALLER = pip_command("py-rattler>=0.30")
 
 
 @dataclass(frozen=True, slots=True)

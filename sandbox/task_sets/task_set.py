@@ -111,6 +111,11 @@ class TaskSet:
         """Hide the other tasks. Their ids stay known, so their answers are no fault."""
         self._db.execute("UPDATE tasks SET kept = 0 WHERE dialect != ?", (dialect,))
 
+    def keep(self, positions: Iterable[int]) -> None:
+        """Hide the other tasks."""
+        query = "UPDATE tasks SET kept = 0 WHERE position NOT IN (SELECT value FROM json_each(?))"
+        self._db.execute(query, (json.dumps(list(positions)),))
+
     def keep_sample(self, size: int, seed: int) -> None:
         """Keep `size` tasks, in proportion by dialect, difficulty or category, and database.
 

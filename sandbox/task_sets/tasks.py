@@ -71,7 +71,7 @@ def require_solutions(task_set: TaskSet) -> None:
 
 def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
     files = documents_in(source) if source.path.is_dir() else [source]
-    if not files:
+    if not files or (source.path / "gold").is_dir():
         return FOLDERS, folder_records(source, "gold", "sql")
     stream = (record for file in files for record in records(file, names.FIELDS))
     first = next(stream, None)

@@ -55,3 +55,31 @@ def test_tests_must_pass_the_gold_and_fail_other_answers(lite):
 
 def test_the_clock_is_found_in_other_quotes(lite):
     assert lite.findings('SELECT strftime("%Y", "now")') == ["nondeterministic"]
+
+
+def test_a_mutant_that_passes_is_shown(shop):
+    gold = "DELETE FROM digit WHERE d = 4"
+    counted = {"sql": "SELECT COUNT(*) FROM digit", "rows": [[9]]}
+    [finding] = shop.post("/v1/validate", gold_sql=gold, checks=[counted])["findings"]
+    assert finding["code"] == "weak_tests"
+    assert finding["survivor_sql"] == ["DELETE FROM digit WHERE d = 5"]
+
+
+def test_a_mutant_that_does_what_the_gold_does_is_no_finding(lite):
+    left = {"sql": "SELECT MAX(d), COUNT(*) FROM digit", "rows": [[4, 5]]}
+    assert lite.findings("DELETE FROM digit WHERE d > 4 AND d < 100", checks=[left]) == []
+
+
+def test_declared_answers_need_no_gold(lite):
+    delete = "DELETE FROM digit WHERE d = {}".format
+    task = {"checks": [{"sql": "SELECT COUNT(*) FROM digit", "rows": [[9]]}]}
+
+    def findings(**answers):
+        found = lite.post("/v1/validate", **task, **answers)["findings"]
+        return [(finding["code"], finding["survivor_sql"]) for finding in found]
+
+    assert (
+        findings(right_answers=[delete(99), [delete(1), delete(2)]]) == [("right_fails", None)] * 2
+    )
+    assert findings(wrong_answers=[delete(99), delete(3)]) == [("wrong_passes", [delete(3)])]
+    assert findings(right_answers=delete(1)) == [("weak_tests", [delete(2)])]
