@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from dialects.objects import CatalogObject, listing
 from dialects.values import Row
 
 
@@ -190,5 +191,9 @@ def described(table: Table, quote: Callable[[str], str]) -> Table:
 class Catalog:
     tables: tuple[Table, ...]
     """Permanent tables, by name."""
-    others: frozenset[tuple[str, str, str]]
-    """Kind, name and definition of each view, index, constraint, trigger and routine."""
+    objects: tuple[CatalogObject, ...]
+    """Everything that DDL can make or alter, tables and columns included, in a fixed order."""
+
+    @property
+    def others(self) -> frozenset[tuple[str, str, str]]:
+        return frozenset(listing(self.objects))

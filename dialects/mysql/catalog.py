@@ -5,7 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from dialects.mysql.link import Link
+from dialects.mysql.objects import read_objects
 from dialects.mysql.script import quote
+from dialects.objects import NEXT_VALUE
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
 
 DEFINER = re.compile(
@@ -95,9 +97,28 @@ def read_catalog(link: Link) -> Catalog:
         )
         for name in table_names(link)
     ]
-    kinds = {"VIEW": "view", "TRIGGER": "trigger"}
-    others = {(kinds.get(d.kind, "routine"), d.name, d.ddl) for d in definitions(link)}
-    return Catalog(tuple(tables), frozenset(others.union(*map(_keys_of, tables))))
+    ddl = {(each.kind, each.name): each.ddl for each in definitions(link)}
+    return with_counters(Catalog(tuple(tables), read_objects(link, tables, ddl)), link)
+
+
+def with_counters(catalog: Catalog, link: Link) -> Catalog:
+    """With each AUTO_INCREMENT's next value, which changes without DDL."""
+    if not any(each.kind == "sequence" for each in catalog.objects):
+        return catalog
+    link.run("SET SESSION information_schema_stats_expiry = 0")
+    values = dict(
+        link.rows(
+            "SELECT table_name, auto_increment FROM information_schema.tables"
+            f" WHERE table_schema {_HERE}"
+        )
+    )
+    objects = (
+        each.having({NEXT_VALUE: values.get(each.items("column")[0]) or 1})
+        if each.kind == "sequence"
+        else each
+        for each in catalog.objects
+    )
+    return Catalog(catalog.tables, tuple(objects))
 
 
 def literal_of(column: TableColumn) -> str:
@@ -109,12 +130,3 @@ def literal_of(column: TableColumn) -> str:
         return f"IFNULL(CAST(CAST({name} AS UNSIGNED) AS CHAR), 'NULL')"
     exact = f"{name} + 0e0" if family.startswith("float") else name  # FLOAT prints six digits
     return f"QUOTE(CONVERT({exact} USING utf8mb4)) COLLATE utf8mb4_bin"
-
-
-def _keys_of(table: Table) -> set[tuple[str, str, str]]:
-    keys = set()
-    for line in table.ddl.split("\n")[1:]:
-        if found := re.match(r"  (CONSTRAINT|PRIMARY KEY|(?:\w+ )?KEY)(?: `(.*?)`)?", line):
-            kind = "constraint" if found[1] in ("CONSTRAINT", "PRIMARY KEY") else "index"
-            keys.add((kind, f"{table.name}.{found[2] or 'PRIMARY'}", line.strip(" ,")))
-    return keys

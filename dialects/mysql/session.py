@@ -8,7 +8,7 @@ from pathlib import Path
 from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import NeedsPrivateCopy, SqlError
 from dialects.mysql.blueprint import load_blueprint, words_in
-from dialects.mysql.catalog import literal_of, read_catalog, table_names
+from dialects.mysql.catalog import literal_of, read_catalog, table_names, with_counters
 from dialects.mysql.errors import DENIED
 from dialects.mysql.link import Link
 from dialects.mysql.plans import parse_plan
@@ -161,8 +161,10 @@ class MySQLSession(Session):
 
     def catalog(self) -> Catalog:
         """A reader is not shown triggers or routines, but its copy is as it was built."""
-        if self._reader or not self._usage.changed_schema:
+        if self._reader:
             return self._blueprint.catalog
+        if not self._usage.changed_schema:
+            return with_counters(self._blueprint.catalog, self._inspecting())
         return read_catalog(self._inspecting())
 
     def changed_tables(self) -> frozenset[str] | None:

@@ -7,19 +7,18 @@ from sqlalchemy.dialects.oracle.base import RESERVED_WORDS
 
 from dialects.oracle import DIALECT
 from dialects.oracle.link import Link
+from dialects.oracle.objects import read_objects
 from dialects.results import Catalog, ForeignKey, Table, TableColumn, described
 
-_TABLES = "SELECT table_name FROM user_tables WHERE duration IS NULL ORDER BY table_name"
+# The overflow part of an index-organized table has an `iot_name`, and cannot be selected from.
+_TABLES = """SELECT table_name FROM user_tables WHERE duration IS NULL AND iot_name IS NULL
+ORDER BY table_name"""
 _COLUMNS = """SELECT table_name, column_name, data_type, char_length, data_precision, data_scale,
 nullable FROM user_tab_columns ORDER BY table_name, column_id"""
 _KEYS = """SELECT k.constraint_name, k.table_name, k.constraint_type, k.r_constraint_name,
 c.column_name FROM user_constraints k JOIN user_cons_columns c
 ON c.constraint_name = k.constraint_name AND c.table_name = k.table_name
 WHERE k.constraint_type IN ('P', 'U', 'R') ORDER BY k.constraint_name, c.position"""
-_INDEXES = (
-    "SELECT index_name, table_name, column_name FROM user_ind_columns ORDER BY 1, column_position"
-)
-_SOURCE = "SELECT type, name, text FROM user_source ORDER BY type, name, line"
 
 
 def read_catalog(link: Link) -> Catalog:
@@ -46,16 +45,8 @@ def read_catalog(link: Link) -> Catalog:
         )
         for (name,) in link.rows(_TABLES)
     )
-    texts: defaultdict[tuple[str, str], str] = defaultdict(str)
-    for name, text in link.rows("SELECT view_name, text FROM user_views"):
-        texts["view", name] = text or ""
-    for name, table, column in link.rows(_INDEXES):
-        if name not in keys and not name.startswith("SYS_"):  # those are named anew on every copy
-            texts["index", name] += f"{table}.{column} "
-    for kind, name, line in link.rows(_SOURCE):
-        texts["trigger" if kind == "TRIGGER" else "routine", name] += line or ""
-    others = frozenset((kind, name, text.strip()) for (kind, name), text in texts.items())
-    return Catalog(tuple(described(table, _quoted) for table in tables), others)
+    stored = tuple(described(table, _quoted) for table in tables)
+    return Catalog(stored, read_objects(link, stored))
 
 
 def _quoted(name: str) -> str:

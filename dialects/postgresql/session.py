@@ -45,6 +45,7 @@ class PostgreSQLSession(Session):
     def __init__(self, copy: Copy) -> None:
         assert copy.address is not None
         self._reader = copy.access is Access.READER
+        self._is_superuser = copy.access is Access.SUPERUSER
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
         self._name = CopyName(copy.name)
         self._wire = Wire(copy.address, copy.details["options"], self._name)
@@ -212,7 +213,7 @@ class PostgreSQLSession(Session):
         return not self._undone("", "\n;".join(statements), NOTHING).error
 
     def catalog(self) -> Catalog:
-        return read_catalog(lambda sql: self._inspect(sql).rows)
+        return read_catalog(lambda sql: self._inspect(sql).rows, is_superuser=self._is_superuser)
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self._inspect(f"SELECT * FROM {table.reference}", fetch, table)

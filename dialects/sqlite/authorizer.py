@@ -30,8 +30,8 @@ _SCHEMA_PRAGMAS = frozenset(
         "table_xinfo",
     }
 )
-# Full-text tables ask for these while they are read.
-_FILE_PRAGMAS = frozenset({"data_version", "page_size"})
+# Full-text tables ask for the first two while they are read, and the catalog for the others.
+_FILE_PRAGMAS = frozenset({"data_version", "page_size", "user_version", "application_id"})
 
 
 class Authorizer:

@@ -5,8 +5,13 @@ from itertools import groupby
 from operator import itemgetter
 
 from dialects.errors import SqlError
+from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
 from dialects.sqlite import DIALECT
+from dialects.sqlite.definitions import index_of, objects_of, trigger_of
+from dialects.sqlite.script import SYNTAX
+from dialects.sqlite.values import affinity
+from dialects.tokens import after_word
 from dialects.values import Row
 
 Query = Callable[[str], list[Row]]
@@ -16,24 +21,61 @@ _HIDDEN = 1
 
 def read_catalog(query: Query) -> Catalog:
     entries = query(
-        "SELECT type, name, sql FROM main.sqlite_master"
+        "SELECT type, name, tbl_name, sql FROM main.sqlite_master"
         " WHERE sql IS NOT NULL AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
     )
-    # A virtual table keeps its insides in shadow tables.
-    shadows = {row[1] for row in query("PRAGMA main.table_list") if row[2] == "shadow"}
-    tables = []
-    others = set()
-    for kind, name, sql in entries:
-        if kind != "table":
-            others.add((kind, name, sql))
-        elif name not in shadows:
+    sorts = {row[1]: row[2] for row in query("PRAGMA main.table_list")}
+    tables: list[Table] = []
+    found: list[CatalogObject] = []
+    for kind, name, parent, sql in entries:
+        if kind == "index":
+            found.append(index_of(name, parent, sql))
+        elif kind == "trigger":
+            found.append(trigger_of(name, parent, sql))
+        elif kind == "view":
+            found.append(_view(query, name, sql))
+        elif sorts.get(name) == "virtual":
+            module = {"module": " ".join(after_word(sql, "using", SYNTAX).lower().split())}
+            found.append(describe("virtual table", name, "", module, definition=sql))
             try:
                 tables.append(_table(query, name, sql))
             except SqlError as error:
-                if error.kind != "undefined_object":
+                if error.kind != "undefined_object":  # a module that this SQLite lacks
                     raise
-                others.add(("virtual table", name, sql))  # whose module this SQLite lacks
-    return Catalog(tuple(tables), frozenset(others))
+        elif sorts.get(name) != "shadow":  # where a virtual table keeps its insides
+            tables.append(_table(query, name, sql))
+            found += objects_of(tables[-1])
+    if "sqlite_sequence" in sorts:
+        last = dict(query("SELECT name, CAST(seq AS INTEGER) FROM main.sqlite_sequence"))
+        found = [
+            each.having({NEXT_VALUE: (last.get(each.items("column")[0]) or 0) + 1})
+            if each.kind == "sequence"
+            else each
+            for each in found
+        ]
+    for setting in ("user_version", "application_id"):
+        [(value,)] = query(f"PRAGMA main.{setting}")
+        found += [describe("setting", setting, "", {"value": value})] * bool(value)
+    return Catalog(tuple(tables), in_order(found))
+
+
+def _view(query: Query, name: str, ddl: str) -> CatalogObject:
+    try:
+        columns = _describe(query, name)
+    except SqlError:  # SQLite lets a view outlive what it reads
+        columns = []
+    names, types = [row[1] for row in columns], [affinity(row[2]) for row in columns]
+    reference = f"main.{DIALECT.quote(name)}"
+    return describe(
+        "view",
+        name,
+        "",
+        {"columns": names, "query": after_word(ddl, "as", SYNTAX), "broken": not columns},
+        {"column types": types},
+        definition=ddl,
+        usage=[f"SELECT * FROM {reference}"],
+        reference=reference,
+    )
 
 
 def _table(query: Query, name: str, ddl: str) -> Table:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from dialects.results import Catalog, ForeignKey, Table, TableColumn, described
 from dialects.sqlserver.link import Link
+from dialects.sqlserver.objects import read_objects
 from dialects.sqlserver.script import quote
 
 _TABLES = """SELECT t.object_id, s.name, t.name FROM sys.tables t
@@ -11,17 +12,13 @@ JOIN sys.schemas s ON s.schema_id = t.schema_id WHERE t.is_ms_shipped = 0"""
 _COLUMNS = """SELECT c.object_id, c.column_id, c.name, TYPE_NAME(c.user_type_id), c.max_length,
 c.precision, c.scale, c.is_nullable FROM sys.columns c
 JOIN sys.tables t ON t.object_id = c.object_id ORDER BY c.object_id, c.column_id"""
-_INDEXES = """SELECT i.object_id, i.name, i.is_primary_key, i.is_unique, k.column_id
+_PRIMARY_KEYS = """SELECT i.object_id, k.column_id
 FROM sys.indexes i JOIN sys.tables t ON t.object_id = i.object_id
 JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
-WHERE k.key_ordinal > 0 ORDER BY i.object_id, i.index_id, k.key_ordinal"""
+WHERE i.is_primary_key = 1 AND k.key_ordinal > 0 ORDER BY i.object_id, i.index_id, k.key_ordinal"""
 _REFERENCES = """SELECT parent_object_id, constraint_object_id, referenced_object_id,
 parent_column_id, referenced_column_id FROM sys.foreign_key_columns
 ORDER BY constraint_object_id, constraint_column_id"""
-_MODULES = """SELECT o.type, o.name, m.definition FROM sys.sql_modules m
-JOIN sys.objects o ON o.object_id = m.object_id WHERE o.is_ms_shipped = 0"""
-_CHECKS = "SELECT parent_object_id, definition FROM sys.check_constraints"
-_KINDS = {"V": "view", "TR": "trigger"}
 
 
 def read_catalog(link: Link) -> Catalog:
@@ -33,11 +30,9 @@ def read_catalog(link: Link) -> Catalog:
     for table, number, name, *shape, nullable in link.rows(_COLUMNS):
         columns[table][number] = TableColumn(name, _type_of(*shape), bool(nullable))
     primary_keys: defaultdict[int, list[str]] = defaultdict(list)
-    indexes: defaultdict[tuple[int, str, bool], list[str]] = defaultdict(list)
-    for table, name, is_primary, is_unique, number in link.rows(_INDEXES):
+    for table, number in link.rows(_PRIMARY_KEYS):
         if table in names:
-            keyed = primary_keys[table] if is_primary else indexes[table, name, is_unique]
-            keyed.append(columns[table][number].name)
+            primary_keys[table].append(columns[table][number].name)
     pairs = defaultdict(list)
     for table, key, parent, own, referred in link.rows(_REFERENCES):
         if table in names and parent in names:
@@ -58,15 +53,8 @@ def read_catalog(link: Link) -> Catalog:
         )
         for table, name in sorted(names.items(), key=lambda entry: entry[1])
     ]
-    others = {
-        (_KINDS.get(k.strip(), "routine"), n, text or "") for k, n, text in link.rows(_MODULES)
-    }
-    # The server invents a new name for each unnamed constraint, on every copy.
-    others |= {("constraint", names[t], text or "") for t, text in link.rows(_CHECKS) if t in names}
-    for (table, name, is_unique), keyed in indexes.items():
-        label = names[table] if name.startswith("UQ__") else f"{names[table]}.{name}"
-        others.add(("index", label, f"{'UNIQUE ' * is_unique}({', '.join(keyed)})"))
-    return Catalog(tuple(described(table, quote) for table in tables), frozenset(others))
+    tables = [described(table, quote) for table in tables]
+    return Catalog(tuple(tables), read_objects(link, tables))
 
 
 def _type_of(name: str, size: int, precision: int, scale: int) -> str:

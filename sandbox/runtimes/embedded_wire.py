@@ -14,6 +14,7 @@ from typing import Any
 from uuid import UUID
 
 from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError
+from dialects.objects import CatalogObject
 from dialects.results import Catalog, ForeignKey, Plan, PlanNode, Table, TableColumn
 from dialects.values import Interval, Json, Spelled
 
@@ -26,7 +27,8 @@ VALUE, ERROR, ROWS, RESULT = range(4)
 
 FAILURES = (SqlError, NeedsPrivateCopy, ConnectionLost, LoadError)
 
-_RECORDS = (Catalog, ForeignKey, Plan, PlanNode, Table, TableColumn, Interval, Json, Spelled)
+_CATALOG = (Catalog, CatalogObject, ForeignKey, Table, TableColumn)
+_RECORDS = (*_CATALOG, Plan, PlanNode, Interval, Json, Spelled)
 _SCALARS = (date, datetime, time, timedelta, timezone, Decimal, UUID)
 _ALLOWED = {(kind.__module__, kind.__name__): kind for kind in (*FAILURES, *_RECORDS, *_SCALARS)}
 
