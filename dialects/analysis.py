@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dialects.base import Dialect
 from dialects.functions import COMMON, GRAMMAR, names
+from dialects.objects import listing
 from dialects.results import Catalog
 from dialects.values import Row
 from dialects.words import Word, words_of
@@ -28,6 +29,7 @@ _NOT_A_COUNT = ("percent", "with_ties")
 _CUTS = names("limit offset fetch top")
 _AFTER_SORT_KEYS = names("limit offset fetch for option into lock with using ;")
 _PREPARES = names("vacuum set reset begin start commit drop")
+_MAINTAINS = names("analyze analyse optimize repair check vacuum reindex checkpoint cache")
 _INDEX_KINDS = names("unique fulltext spatial bitmap clustered nonclustered columnstore")
 _BEFORE_A_DECLARED_NAME = names("""
     as constraint exists function index into key macro procedure recursive references table type
@@ -152,6 +154,17 @@ class Query:
         )
 
     @property
+    def only_reports(self) -> bool:
+        """Whether its rows only tell of work done, as those of ANALYZE TABLE and setval() do."""
+        words = [word.text for word in self.words] or [""]
+        if words[0] == "select":
+            calls = [
+                w.text for n, w in enumerate(self.words) if not w.depth and _is_call(self.words, n)
+            ]
+            return bool(calls) and set(calls) == {"setval"}
+        return words[0] in _MAINTAINS or (words[0] == "pragma" and "=" in words)
+
+    @property
     def only_prepares(self) -> bool:
         """Whether it readies the database for a query, and can do none of that query's work."""
         from sqlglot import exp
@@ -273,7 +286,7 @@ class Volatility:
         self._clock_word = re.compile(rf"\b(?:{'|'.join(facts.clock_texts) or '(?!)'})\b")
         self._policies: list[str] = []
         self._write_rules = [table.ddl for table in catalog.tables]
-        for kind, name, definition in catalog.others:
+        for kind, name, definition in listing(catalog.objects):
             if kind in ("view", "routine"):
                 key = name.rpartition(".")[2].lower()
                 self._definitions.setdefault(key, []).append(definition)

@@ -345,6 +345,10 @@ class Dialect(ABC):
     four_byte_floats: ClassVar[frozenset[str]] = frozenset()
     """The names that results give to such types."""
     has_time_types: ClassVar[bool] = True
+    ignores_case_of_tables: ClassVar[bool] = False
+    """Whether `Tally` and `tally` name one table, even in quotes."""
+    begin: ClassVar[str] = "BEGIN"
+    create_scratch_table: ClassVar[str] = "CREATE TEMPORARY TABLE"
     copies_a_worker: ClassVar[int] = 1
     """How many private copies of one database a worker may hold, idle ones included."""
     shortage_codes: ClassVar[frozenset[str]] = frozenset()
@@ -388,6 +392,10 @@ class Dialect(ABC):
 
     def quote(self, identifier: str) -> str:
         return '"' + identifier.replace('"', '""') + '"'
+
+    def table_key(self, name: str) -> str:
+        """The same for all the names in a catalog that mean one table."""
+        return name.lower() if self.ignores_case_of_tables else name
 
     def type_family(self, declared: str) -> str:
         """The same for all spellings of a column's type."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from dialects.objects import CatalogObject, listing
+from dialects.objects import CatalogObject
 from dialects.values import Row
 
 
@@ -193,7 +193,3 @@ class Catalog:
     """Permanent tables, by name."""
     objects: tuple[CatalogObject, ...]
     """Everything that DDL can make or alter, tables and columns included, in a fixed order."""
-
-    @property
-    def others(self) -> frozenset[tuple[str, str, str]]:
-        return frozenset(listing(self.objects))

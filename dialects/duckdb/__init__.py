@@ -27,6 +27,7 @@ class DuckDB(Dialect):
     syntax = SYNTAX
     include_command = INCLUDE
     sqlglot_name = "duckdb"
+    ignores_case_of_tables = True
     functions = FUNCTIONS
     reversed_sort = "DESC NULLS FIRST"
     four_byte_floats = frozenset({"float", "float[]"})

@@ -23,6 +23,8 @@ class Oracle(Dialect):
     syntax = SYNTAX
     sqlglot_name = "oracle"
     functions = FUNCTIONS
+    begin = "SET TRANSACTION READ WRITE"
+    create_scratch_table = "CREATE TABLE"
     limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
     four_byte_floats = frozenset({"binary_float"})
     shortage_codes = frozenset({"ORA-01652", "ORA-01653", "ORA-04031", "ORA-04036", "ORA-12954"})

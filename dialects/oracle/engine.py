@@ -10,6 +10,7 @@ from typing import Any
 from dialects.base import Access, Copy, Engine, Loader, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from dialects.host import Address, Host, revive_server
+from dialects.objects import listing
 from dialects.oracle.admin import Admin
 from dialects.oracle.catalog import read_catalog
 from dialects.oracle.link import Link
@@ -128,7 +129,7 @@ class OracleEngine(Engine):
 def _has_code(address: Address) -> bool:
     try:
         with closing(Link(address)) as link:
-            others = read_catalog(link).others
+            others = listing(read_catalog(link).objects)
     except SqlError:
         return True
     return any(kind != "trigger" and REACHES_FURTHER.search(text) for kind, _, text in others)

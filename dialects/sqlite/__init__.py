@@ -28,6 +28,7 @@ class SQLite(Dialect):
     exact_sort_key = "{position} COLLATE BINARY"
     has_time_types = False
     storage = Storage(longest_name=2**16, holds_nul=True, describe_table="PRAGMA table_info({})")
+    ignores_case_of_tables = True
     command_words = Dialect.read_words.union(_COMMANDS.split())
     copies_a_worker = 4
     shortage_codes = frozenset({"SQLITE_FULL", "SQLITE_CANTOPEN"})

@@ -18,6 +18,9 @@ class SqlServer(Dialect):
     syntax = SYNTAX
     sqlglot_name = "tsql"
     functions = FUNCTIONS
+    ignores_case_of_tables = True
+    begin = "BEGIN TRANSACTION"
+    create_scratch_table = "CREATE TABLE"
     limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
     other_cuts = ("TOP",)
     four_byte_floats = frozenset({"real"})

@@ -14,8 +14,8 @@ from sandbox.copies.changes import read_contents
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.copies.task_copy import units_of
-from sandbox.grading.compare.changes import columns_by_table
 from sandbox.grading.grade import grade
+from sandbox.grading.schema.schema import changed_objects
 from sandbox.grading.task import Task
 from sandbox.grading.ties import GoldOrder
 from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Verdict
@@ -193,12 +193,8 @@ class _Checks:
                 copy.connection.end_transaction(task.timeout_s, commit=False)
                 contents = read_contents(copy.connection)
         left = database.changes_from_template(contents)
-        before, after = (
-            columns_by_table(each, database.dialect) for each in (left.before, left.after)
-        )
-        tables = {name for name in before | after if before.get(name) != after.get(name)}
-        others = {name for _, name, _ in left.before.others ^ left.after.others}
-        if names := sorted(tables | left.tables.keys() or others):
+        objects = changed_objects(left.before, left.after, database.dialect)
+        if names := sorted({*objects, *left.tables}):
             listed = ", ".join(names[:10])
             yield Finding("cleanup_incomplete", f"After clean_up_sql these differ: {listed}.")
 

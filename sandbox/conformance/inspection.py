@@ -32,7 +32,7 @@ def catalog_follows_ddl_and_is_the_same_on_every_copy(rig: Rig) -> None:
         connection.send("CREATE VIEW low AS SELECT d FROM digit WHERE d < 5")
         connection.send("CREATE INDEX by_d ON digit (d)")
         after = connection.catalog()
-    added = " ".join(name.lower() for _, name, _ in after.others - before.others)
+    added = " ".join(each.name.lower() for each in set(after.objects) - set(before.objects))
     require("low" in added and "by_d" in added, f"a new view and index showed as {added!r}")
     expect("the number of tables", len(after.tables), len(before.tables))
     with rig.private() as connection:

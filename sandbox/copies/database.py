@@ -207,6 +207,20 @@ class Database:
             held.last = outcome
         return found
 
+    def try_out(
+        self, outcome: Outcome, scripts: Sequence[Sequence[str]], seconds: float
+    ) -> list[list[Result] | SqlError]:
+        """Each script's results or its error, from the state that a run left, for `seconds`.
+
+        They run in a new session, which has none of that run's settings or temporary objects.
+        A transaction that a script leaves open is rolled back.
+        """
+        held = self._left_by(outcome, private=True)
+        held.last = None
+        held.copy.stop_remembering()
+        held.copy.connection.disconnect()
+        return held.copy.try_each(scripts, seconds)
+
     def adopt(self, other: "Database", script: Script) -> Outcome:
         """All that another database holds, as if `script` had made that from this one."""
         start = self._start_of(self._pristine(()))
@@ -389,11 +403,11 @@ class Database:
         refused_by_driver = outcome.error and not outcome.error.code
         return is_plain and not refused_by_driver and len(self.statements(items)) == 1
 
-    def _left_by(self, outcome: Outcome) -> _Held:
+    def _left_by(self, outcome: Outcome, *, private: bool = False) -> _Held:
         held = self._job.held
-        if not (held and held.last is outcome):
+        if not (held and held.last is outcome and (held.copy.is_private or not private)):
             script, database = outcome.script, outcome.held_by or self
-            held = database._pristine(script.items if outcome.changes is None else None)
+            held = database._pristine(None if outcome.changes or private else script.items)
             if script.items and outcome.changes:
                 held.copy.run_script(script, anew=True)
                 with self.notes.running(script.phase):

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import cached_property
 
 import dialects
-from dialects.analysis import Volatility
+from dialects.analysis import Query, Volatility
 from dialects.base import Access, Dialect, Mode
 from dialects.errors import ConnectionLost, SqlError
 from dialects.results import Fetch, Result
@@ -17,6 +17,7 @@ from sandbox.copies.notes import Notes
 from sandbox.copies.outcome import NO_SQL, Script, ScriptFailed, Setup
 from sandbox.settings import Settings
 
+_PROBED = Fetch(50_000, 2**24)
 _WORTH_A_CHECK_S = 0.001
 """On a private copy it costs a query to learn that nothing has changed."""
 
@@ -162,11 +163,40 @@ class TaskCopy:
             fetch = whole._replace(finish=True) if index < len(units) - 1 else whole
             with self.notes.running(phase, index):
                 result = self.run(sql, fetch, mode, timeout_s, is_gold=phase == "gold", anew=anew)
-            if result.columns is not None or mode is not Mode.STATEMENT:
+            if mode is not Mode.STATEMENT or self._is_a_result(result, sql, phase):
                 last, last_index = result, index
         if last.truncated:
             raise ScriptFailed.of(phase, last_index, too_large(self.settings))
         return last, last_index
+
+    def try_each(
+        self, scripts: Sequence[Sequence[str]], seconds: float
+    ) -> list[list[Result] | SqlError]:
+        """As many as end within `seconds`."""
+        found: list[list[Result] | SqlError] = []
+        deadline = time.monotonic() + seconds
+        for script in scripts:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            try:
+                try:
+                    results = [
+                        self.connection.run(sql, _PROBED, Mode.STATEMENT, left) for sql in script
+                    ]
+                finally:
+                    self.connection.end_transaction(seconds, commit=False)
+                found.append([each for each in results if each.columns is not None])
+            except SqlError as error:
+                found.append(error)
+            except ConnectionLost as lost:
+                found.append(self.notes.blame(lost))
+        return found
+
+    def _is_a_result(self, result: Result, sql: str, phase: str) -> bool:
+        if result.columns is None:
+            return False
+        may_report = self.is_private and phase in ("gold", "pred")
+        return not (may_report and Query.of(sql, self.dialect).only_reports)
 
     def clean_up(self) -> None:
         """An unchanged copy is spared, if the outcome is known or can be tried out."""

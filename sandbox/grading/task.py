@@ -158,6 +158,7 @@ class Options(BaseModel):
     order: Literal["auto", True, False] = "auto"
     rel_tol: Tolerance | None = None
     abs_tol: Tolerance | None = None
+    names: bool = False
 
 
 class Check(BaseModel):

@@ -21,7 +21,7 @@ Status = Literal[
 WARNINGS = {
     "empty_gold": "The gold has no rows, as many wrong answers do.",
     "ties_unknown": "The gold's order or ties could not be found, so the exact order was demanded.",
-    "partly_compared": "The gold also changes views, indexes, constraints or routines.",
+    "not_probed": "No probe could exercise the gold's object, so only its own SQL would pass.",
     "unstable_columns": "The gold fills some cells from the clock or by chance.",
     "preprocess_failed": "The task's preprocess_sql failed, and grading went on without it.",
     "cleanup_failed": "The task's clean_up_sql failed.",
@@ -54,6 +54,18 @@ _SCORES: dict[Status, float] = {
 
 
 @dataclass
+class ObjectDiff:
+    """An object of the schema that the two sides leave differently."""
+
+    kind: str
+    name: str
+    attribute: str | None
+    """Null if only one side has the object."""
+    gold: str | None
+    pred: str | None
+
+
+@dataclass
 class Diff:
     """How many rows each side has, and the first few that only one of them has."""
 
@@ -63,6 +75,7 @@ class Diff:
     extra: list[list[Any]] = field(default_factory=list)
     table: str | None = None
     """The table that the rows are from, when the two sides leave different data behind."""
+    object: ObjectDiff | None = None
 
 
 @dataclass

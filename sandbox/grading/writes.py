@@ -1,6 +1,7 @@
 """Judges a write by what it leaves in the database."""
 
 import time
+from collections.abc import Sequence
 
 from dialects.analysis import Variation
 from dialects.errors import SqlError
@@ -13,13 +14,16 @@ from sandbox.grading.compare.cells import Tolerance
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.compare.results import with_widths
 from sandbox.grading.compare.varying import GoldRuns
+from sandbox.grading.schema.judge import SchemaJudge, Sides
+from sandbox.grading.schema.probing import Prober, Role, Seen
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS
 
 _RUNS_BY_CHANCE = 4
+_GOLDS_SHARE_OF_TIME = 1 / 3
 _NOTHING_TO_COMPARE = SqlError(
     "not_comparable",
-    "it gives no result and changes no table's rows or columns, so only test cases can judge it",
+    "it gives no result and changes neither rows nor the schema, so only test cases can judge it",
 )
 _ON_ANOTHER_ENGINE = SqlError("not_comparable", "a gold on another engine may only read")
 _VARIES = SqlError("not_comparable", f"which rows it leaves {DIFFERS_BETWEEN_RUNS}")
@@ -27,19 +31,12 @@ _VARIES = SqlError("not_comparable", f"which rows it leaves {DIFFERS_BETWEEN_RUN
 
 def check_gold(gold: Outcome, database: Database) -> None:
     """Raises `ScriptFailed` if there is nothing to compare an answer with."""
-    made, dialect = gold.changes, database.dialect
+    made = gold.changes
     has_effect = made and (made.tables or made.before != made.after)
     if has_effect and database.for_gold is not database:
         raise ScriptFailed.of("gold", None, _ON_ANOTHER_ENGINE)
-    shapes = (
-        [changes.columns_by_table(each, dialect) for each in (made.before, made.after)]
-        if made
-        else []
-    )
-    if gold.result.columns is None and not (made and (made.tables or shapes[0] != shapes[1])):
+    if gold.result.columns is None and not has_effect:
         raise ScriptFailed.of("gold", None, _NOTHING_TO_COMPARE)
-    if made and made.before.others != made.after.others:
-        database.notes.warn("partly_compared")
 
 
 def difference(task: Task, database: Database, gold: Outcome, pred: Outcome) -> Judgement | None:
@@ -49,13 +46,39 @@ def difference(task: Task, database: Database, gold: Outcome, pred: Outcome) -> 
     if not (either := gold.changes or pred.changes):
         return None
     wanted, left = (each.changes or Changes(either.before, either.before) for each in (gold, pred))
-    if found := changes.table_difference(either.before, wanted.after, left.after, database.dialect):
-        return found
+    schema = None
+    if wanted.after != left.after:
+        sides = _sides(task, database, gold, pred)
+        names = task.options.names
+        schema = SchemaJudge(either.before, wanted.after, left.after, sides, names=names)
+        if found := schema.by_catalog():
+            return found
+    key = database.dialect.table_key
     golds, preds = (
-        {name: rows.checksum for name, rows in each.tables.items()} for each in (wanted, left)
+        {key(name): rows.checksum for name, rows in each.tables.items()} for each in (wanted, left)
     )
-    tables = [each for each in wanted.after.tables if golds.get(each.name) != preds.get(each.name)]
-    return _row_difference(task, database, gold, pred, tables) if tables else None
+    tables = [t for t in wanted.after.tables if golds.get(key(t.name)) != preds.get(key(t.name))]
+    found = _row_difference(task, database, gold, pred, tables) if tables else None
+    return found or (schema.by_probes() if schema else None)
+
+
+def _sides(task: Task, database: Database, gold: Outcome, pred: Outcome) -> Sides:
+    def run(role: Role, scripts: Sequence[Sequence[str]]) -> list[Seen]:
+        """The answer has ample time for the probes that the gold got through."""
+        if role == "gold":
+            return database.try_out(gold, scripts, task.timeout_s * _GOLDS_SHARE_OF_TIME)
+        return database.try_out(pred, scripts, task.timeout_s)
+
+    made = gold.changes
+    return Sides(
+        database.dialect,
+        database.statements(gold.script.items),
+        database.statements(pred.script.items),
+        bool(made and any(table.name in made.tables for table in made.before.tables)),
+        Prober(run, Tolerance.of(task.options)),
+        lambda sql: database.volatility.of([sql]),
+        database.notes.warn,
+    )
 
 
 def _row_difference(
@@ -122,4 +145,7 @@ def _rows_after(
     def rows_of(result: Result) -> list[Row] | None:
         return None if result.truncated else with_widths(result, database.dialect).rows
 
-    return dict(zip(tables, map(rows_of, database.rows_after(outcome, tables)), strict=True))
+    key = database.dialect.table_key
+    own = {key(each.name): each for each in outcome.changes.after.tables} if outcome.changes else {}
+    results = database.rows_after(outcome, [own.get(key(each.name), each) for each in tables])
+    return dict(zip(tables, map(rows_of, results), strict=True))

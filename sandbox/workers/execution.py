@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dialects.base import Dialect, Mode
+from dialects.objects import listing
 from dialects.results import Fetch, ForeignKey, Plan, Result, Table
 from dialects.values import json_rows
 from sandbox.copies.database import Database
@@ -176,7 +177,7 @@ def read_schema(request: SchemaRequest, database: Database) -> Schema:
             _describe(table, connection.read_table(table, fetch), database.dialect)
             for table in catalog.tables
         ]
-    objects = [SchemaObject(*other) for other in sorted(catalog.others)]
+    objects = [SchemaObject(*each) for each in listing(catalog.objects)]
     return Schema(request.dialect, request.db_id, tables, objects)
 
 

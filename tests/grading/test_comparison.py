@@ -92,16 +92,11 @@ def test_a_null_score_depends_on_the_task_alone(shop, pred):
     for gold in (
         "SELECT * FROM nowhere",
         "UPDATE digit SET d = d",
-        "CREATE INDEX by_d ON digit (d)",
+        "DROP VIEW IF EXISTS nothing_like_it",
     ):
         assert shop.compare(gold, pred)["status"] == "gold_error"
     for profile in ("strict", "bird", "beaver", "motherduck"):
         assert shop.compare("SELECT d FROM digit", pred, profile=profile)["score"] == 0
-
-
-def test_a_gold_that_also_makes_an_index_is_only_partly_compared(shop):
-    verdict = shop.compare("DELETE FROM digit; CREATE INDEX by_d ON digit (d)", "DELETE FROM digit")
-    assert (outcome(verdict), verdict["warnings"]) == (PASSED, ["partly_compared"])
 
 
 @pytest.mark.dialects("sqlite", "mysql")

@@ -6,7 +6,7 @@ from typing import Any
 
 from dialects.base import Dialect
 from dialects.values import Interval, Json, Row, Spelled, json_rows
-from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, Verdict
+from sandbox.grading.verdict import LONGEST_CELL_SHOWN, Diff, ObjectDiff, Verdict
 
 ROWS_SHOWN = 10
 
@@ -22,6 +22,7 @@ class Judgement:
     extra: Sequence[Row] = ()
     table: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    object: ObjectDiff | None = None
 
     def verdict(self, dialect: Dialect) -> Verdict:
         missing, extra = (
@@ -33,7 +34,7 @@ class Judgement:
             reason=self.reason,
             message=self.message,
             metrics=self.metrics,
-            diff=Diff(self.gold_rows, self.pred_rows, missing, extra, self.table),
+            diff=Diff(self.gold_rows, self.pred_rows, missing, extra, self.table, self.object),
         )
 
 

@@ -1,0 +1,176 @@
+"""Values to probe with: everyday ones of each type, and those around the constants in some SQL."""
+
+import random
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import product
+from math import floor, prod
+from typing import Any
+
+from dialects.base import Dialect
+from dialects.scanning import Syntax
+from dialects.tokens import pieces
+from dialects.values import to_json
+
+NULL = "NULL"
+NUMERIC = ("integer", "decimal")
+
+_MOST_CONSTANTS = 40
+_LONGEST_TEXT = 300
+_NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?")
+_FAMILIES = {
+    "array": r"\[\]$",
+    "text": r"char|text|clob|^enum|^set\(|string|^name",
+    "interval": r"interval",
+    "integer": r"^u?(tiny|small|medium|big|huge)?int|^year|^bit",
+    "decimal": r"numeric|decimal|number|real|double|float|money",
+    "boolean": r"bool",
+    "timestamp": r"timestamp|datetime",
+    "date": r"^date",
+    "time": r"^time",
+    "uuid": r"uuid",
+    "json": r"json",
+    "any": r"^(any|blob|)$",
+}
+_EVERYDAY: dict[str, Sequence[Any]] = {
+    "integer": (1, 2, 0, 3, -1, 7, 10, 25, -12, 100),
+    "decimal": tuple(map(Decimal, "1 2.5 0 0.01 -1 10 12.34 0.456 -7.75 100".split())),
+    "text": ("ab", "", "Ann Lee", "XYZ", " a b ", "123", "a1", "ann@example.com", "a@b", " "),
+    "boolean": (True, False),
+    "time": ("09:30:00", "00:00:00", "12:00:00", "17:45:30", "23:59:59"),
+    "interval": ("1 day", "0 seconds", "90 minutes", "-1 day", "14 months"),
+    "uuid": tuple(f"00000000-0000-4000-8000-00000000000{n}" for n in range(1, 7)),
+    "json": ('{"a": 1}', "{}", "[]", "[1, 2]", '"a"', "1", "null"),
+    "array": ("{1}", "{}", "{1,2,3}", "{3,1,1}", "{a,b}", "{NULL}"),
+}
+_MOMENTS = ("2024-02-29 12:00", "2023-12-31 23:59:59", "2024-01-01", "1999-07-04 08:15")
+_ATOM = re.compile(r"(\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\\.|[^()^$])([*+?]|\{\d+(?:,\d*)?\})?")
+_CLASSES = {"\\d": "1", "\\w": "a", "\\s": " ", "\\S": "a", ".": "a"}
+
+
+def family_of(type_name: str) -> str:
+    lowered = type_name.lower()
+    return next((name for name, sign in _FAMILIES.items() if re.search(sign, lowered)), "other")
+
+
+def literal(value: Any) -> str | None:
+    """None for what cannot be written alike on every engine."""
+    if value is None:
+        return NULL
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float | Decimal):
+        return format(Decimal(str(value)), "f") if Decimal(value).is_finite() else None
+    if isinstance(value, bytes | list | dict):
+        return None
+    text = str(value) if isinstance(value, datetime) else str(to_json(value, Dialect.float_names))
+    is_plain = text.isprintable() and "\\" not in text and len(text) <= 4 * _LONGEST_TEXT
+    return "'" + text.replace("'", "''") + "'" if is_plain else None
+
+
+class Constants:
+    """The numbers and strings in some SQL. The earlier texts' come first."""
+
+    def __init__(self, texts: Iterable[str], syntax: Syntax) -> None:
+        numbers, strings = [], []
+        for text in texts:
+            previous = ""
+            for piece in pieces(text, syntax):
+                if piece.kind in ("number", "string") and _NUMBER.fullmatch(piece.value):
+                    number = Decimal(piece.value)
+                    numbers += [number, -number] if previous == "-" else [number]
+                if piece.kind == "string" or (piece.kind == "name" and text[piece.start] == '"'):
+                    strings.append(piece.value[:_LONGEST_TEXT])
+                    numbers += map(Decimal, re.findall(r"^(\d{1,4}) [a-z]+$", piece.value))
+                previous = piece.value if piece.value != "(" else previous
+        self._numbers = list(dict.fromkeys(numbers))[:_MOST_CONSTANTS]
+        self._strings = list(dict.fromkeys(strings))[:_MOST_CONSTANTS]
+
+    def values(self, type_name: str) -> list[str]:
+        """As literals: first those around the constants, then the everyday ones."""
+        family = family_of(type_name)
+        kinds = ("integer", "text") if family in ("any", "other") else (family,)
+        near = [value for kind in kinds for value in self._near(kind)]
+        everyday = [value for kind in kinds for value in _EVERYDAY.get(kind, ())]
+        return list(dict.fromkeys(filter(None, map(literal, [*near, *everyday]))))
+
+    def _near(self, family: str) -> Iterator[Any]:
+        if family == "integer":
+            yield from (floor(number) + step for step in (0, 1, -1) for number in self._numbers)
+        elif family == "decimal":
+            steps = map(Decimal, ("0", "0.01", "-0.01", "1", "-1", "0.0001", "-0.0001"))
+            yield from (number + step for step in steps for number in self._numbers)
+        elif family == "text":
+            yield from self._texts()
+        elif family == "date":
+            yield from (moment.date() for moment in self._moments())
+        elif family == "timestamp":
+            yield from self._moments()
+        elif family == "json":
+            keys = [key for text in self._strings for key in re.findall(r"\w+", text)]
+            yield from (f'{{"{key}": {value}}}' for key in keys for value in ("1", '"a"'))
+        elif family != "boolean":
+            yield from self._strings
+
+    def _texts(self) -> Iterator[str]:
+        yield from self._strings
+        examples = [example for text in self._strings for example in _examples(text)]
+        yield from examples
+        for number in self._numbers:
+            if 0 < number <= _LONGEST_TEXT:
+                yield from (("abcdefg" * 50)[: int(number) + step] for step in (0, 1, -1))
+        for text in (*examples, *self._strings):
+            yield from (text.swapcase(), text + "x", "x" + text, text[:-1], text[1:])
+            yield text + text[-1:]
+
+    def _moments(self) -> Iterator[datetime]:
+        day, today = timedelta(1), datetime.combine(date.today(), time())
+        edges = [today]
+        for text in self._strings:
+            with suppress(ValueError):
+                edges.append(datetime.fromisoformat(text).replace(tzinfo=None))
+        for number in (int(each) for each in self._numbers if 0 < each < 4000):
+            edges += [today - number * day, today + number * day]
+            if 1900 < number < 2200:
+                edges += [datetime(number, 1, 1), datetime(number + 1, 1, 1)]
+            elif number < 150:
+                edges.append(today.replace(year=today.year - number, day=min(today.day, 28)))
+        for step in (0 * day, day, -day, -timedelta(seconds=1), day / 2):
+            yield from (edge + step for edge in edges if 1 < edge.year < 9999)
+        yield from map(datetime.fromisoformat, _MOMENTS)
+        yield from (datetime(2024, 3, 4, 10) + n * day for n in range(7))
+
+
+def combinations(pools: Sequence[Sequence[str]], most: int) -> list[tuple[str, ...]]:
+    """All of them if they are few; else a seeded sample that has each value, and equal values."""
+    if prod(map(len, pools)) <= most:
+        return list(product(*pools))
+    chance, longest = random.Random(0), max(map(len, pools))
+    found = [tuple(pool[n % len(pool)] for pool in pools) for n in range(longest)]
+    found += [tuple(map(chance.choice, pools)) for _ in range(most)]
+    return list(dict.fromkeys(found))[: max(most, longest)]
+
+
+def _examples(pattern: str) -> Iterator[str]:
+    """Texts that are likely to match it, read as a LIKE pattern and as a regular expression."""
+    if re.search(r"[%_]", pattern):
+        yield from (pattern.replace("%", filler).replace("_", "c") for filler in ("ab", ""))
+    if re.search(r"[\^$\[*+]", pattern):
+        for option in pattern.replace("\\\\", "\\").split("|")[:4]:
+            yield "".join(_one(atom) * _times(count) for atom, count in _ATOM.findall(option))
+
+
+def _one(atom: str) -> str:
+    if not atom.startswith("["):
+        return _CLASSES.get(atom, atom[-1])
+    if atom.startswith("[^"):
+        return next((each for each in "k7-" if each not in atom), "k")
+    named = {"[[:d": "1", "[[:u": "A", "[[:s": " ", "[[:a": "a", "[[:l": "a"}
+    return named.get(atom[:4]) or _CLASSES.get(atom[1:3], atom[1:2])
+
+
+def _times(count: str) -> int:
+    return min(int(count[1:-1].partition(",")[0]), _LONGEST_TEXT) if count[:1] == "{" else 1
