@@ -22,6 +22,7 @@ from dialects.host import Address, Host, Recipe
 from dialects.results import Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import Syntax, first_word, has_sql
 from dialects.values import Row
+from dialects.writing import RowWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -32,6 +33,10 @@ PASSING = "z"
 _DISK_FULL = re.compile(r"No space left on device|\bdisk (is )?full", re.I)
 
 Parameters = Sequence[Any] | Mapping[str, Any]
+TypedRows = tuple[list[str], list[Row]]
+"""A result's column types, and its rows."""
+Undone = tuple[list[TypedRows | None], SqlError | None]
+"""What each statement of a script gave, and the error that ended it."""
 
 
 class Access(Enum):
@@ -147,6 +152,33 @@ class Session(ABC):
     ) -> Result:
         """Send `sql` untouched and stream its rows. Only a test's cursor passes `parameters`,
         in the style of the benchmark's driver."""
+
+    def run_and_undo(self, scripts: Sequence[Sequence[str]], fetch: Fetch) -> list[Undone]:
+        """Run each script as far as its first error, and roll it back. On a private copy only.
+
+        It is one call, so that an embedded engine's process is asked once for many scripts.
+        """
+        found: list[Undone] = []
+        for script in scripts:
+            results: list[TypedRows | None] = []
+            failure = None
+            try:
+                for sql in script:
+                    result = self.run(sql, fetch, Mode.CURSOR)
+                    if result.truncated:
+                        raise SqlError("not_comparable", "its result is too large")
+                    if result.columns is not None:
+                        results.append(([column.type for column in result.columns], result.rows))
+                    else:
+                        results.append(None)
+            except SqlError as error:
+                if error.kind in ("timeout", "limit"):
+                    raise
+                failure = error
+            finally:
+                self.end_transaction(commit=False)
+            found.append((results, failure))
+        return found
 
     @abstractmethod
     def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
@@ -354,6 +386,9 @@ class Dialect(ABC):
     shortage_codes: ClassVar[frozenset[str]] = frozenset()
     """Of the errors that mean a lack of something that all copies share."""
     storage: ClassVar[Storage] = Storage()
+    writer: ClassVar[RowWriter] = RowWriter()
+    instances_a_search: ClassVar[int] = 300
+    """How many small databases a search for a counterexample tries: fewer where each is slow."""
     float_names: ClassVar[Mapping[str, str]] = {
         "nan": "NaN",
         "inf": "Infinity",

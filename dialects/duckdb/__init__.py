@@ -12,6 +12,7 @@ from dialects.postgresql.script import SYNTAX
 from dialects.results import Result
 from dialects.sqlite.script import INCLUDE, split
 from dialects.values import Row
+from dialects.duckdb.writing import DuckDBWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -29,6 +30,8 @@ class DuckDB(Dialect):
     sqlglot_name = "duckdb"
     ignores_case_of_tables = True
     functions = FUNCTIONS
+    writer = DuckDBWriter()
+    instances_a_search = 200
     reversed_sort = "DESC NULLS FIRST"
     four_byte_floats = frozenset({"float", "float[]"})
     native_suffixes = (".duckdb", ".ddb")

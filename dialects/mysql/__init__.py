@@ -13,6 +13,7 @@ from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, spli
 from dialects.mysql.server import RECIPE
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
+from dialects.mysql.writing import MySQLWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -24,6 +25,7 @@ class MySQL(Dialect):
     syntax = SYNTAX
     sqlglot_name = "mysql"
     functions = FUNCTIONS
+    writer = MySQLWriter()
     exact_sort_key = "CAST({name} AS BINARY)"
     four_byte_floats = frozenset({"float"})
     recipe = RECIPE

@@ -12,6 +12,7 @@ from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
+from dialects.oracle.writing import OracleWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -25,6 +26,7 @@ class Oracle(Dialect):
     functions = FUNCTIONS
     begin = "SET TRANSACTION READ WRITE"
     create_scratch_table = "CREATE TABLE"
+    writer = OracleWriter()
     limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
     four_byte_floats = frozenset({"binary_float"})
     shortage_codes = frozenset({"ORA-01652", "ORA-01653", "ORA-04031", "ORA-04036", "ORA-12954"})

@@ -13,6 +13,7 @@ from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.results import Result
 from dialects.values import Row
+from dialects.postgresql.writing import PostgreSQLWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -24,6 +25,8 @@ class PostgreSQL(Dialect):
     syntax = SYNTAX
     sqlglot_name = "postgres"
     functions = FUNCTIONS
+    writer = PostgreSQLWriter()
+    instances_a_search = 500
     four_byte_floats = frozenset({"float4", "float4[]"})
     recipe = RECIPE
     native_suffixes = (".dump", ".pgdump", ".backup")

@@ -10,6 +10,7 @@ from dialects.sqlite.functions import FUNCTIONS
 from dialects.sqlite.script import INCLUDE, SYNTAX, split
 from dialects.sqlite.values import affinity, require_utf8
 from dialects.values import Row
+from dialects.sqlite.writing import SQLiteWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -25,6 +26,8 @@ class SQLite(Dialect):
     include_command = INCLUDE
     sqlglot_name = "sqlite"
     functions = FUNCTIONS
+    writer = SQLiteWriter()
+    instances_a_search = 1000
     exact_sort_key = "{position} COLLATE BINARY"
     has_time_types = False
     storage = Storage(longest_name=2**16, holds_nul=True, describe_table="PRAGMA table_info({})")

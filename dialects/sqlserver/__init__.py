@@ -7,6 +7,7 @@ from dialects.host import Host
 from dialects.sqlserver.functions import FUNCTIONS
 from dialects.sqlserver.script import SYNTAX, quote, split
 from dialects.sqlserver.server import RECIPE, odbc_driver
+from dialects.sqlserver.writing import SqlServerWriter
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -21,6 +22,7 @@ class SqlServer(Dialect):
     ignores_case_of_tables = True
     begin = "BEGIN TRANSACTION"
     create_scratch_table = "CREATE TABLE"
+    writer = SqlServerWriter()
     limit_clause = "OFFSET {offset} ROWS FETCH NEXT {count} ROWS ONLY"
     other_cuts = ("TOP",)
     four_byte_floats = frozenset({"real"})

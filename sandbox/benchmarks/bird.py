@@ -18,7 +18,7 @@ from sandbox.files.record import Record, id_key
 from sandbox.grading.by_comparison import ComparingProfile
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.compare.sets import compare_sets
-from sandbox.grading.task import Task
+from sandbox.grading.task import Options, Task
 from sandbox.grading.verdict import Verdict
 
 _MARK = "----- bird -----"
@@ -81,6 +81,9 @@ class BirdProfile(ComparingProfile):
         with suppress(TypeError):
             found.metrics["soft_f1"] = soft_f1([*dict.fromkeys(gold)], [*dict.fromkeys(pred)])
         return found
+
+    def as_options(self, task: Task) -> Options:
+        return Options(duplicates=False, order=False)
 
     def check_gold(self, rows: Sequence[Row]) -> None:
         try:

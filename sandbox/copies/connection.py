@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import dialects
-from dialects.base import Access, Copy, Mode, Parameters, Session
+from dialects.base import Access, Copy, Mode, Parameters, Session, Undone
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
 from dialects.results import Catalog, Fetch, Plan, Result, Table
 from dialects.values import Json, is_deeper_than
@@ -69,6 +69,14 @@ class Connection:
         self._used_a_cursor |= mode is Mode.CURSOR
         result = self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
         return _check_depth(result)
+
+    def run_and_undo(
+        self, scripts: Sequence[Sequence[str]], fetch: Fetch, timeout_s: float
+    ) -> list[Undone]:
+        """`timeout_s` is for all of them together."""
+        for script in scripts:
+            _check_sendable("".join(script))
+        return self._call(lambda session: session.run_and_undo(scripts, fetch), timeout_s)
 
     def plan(
         self, sql: str, timeout_s: float, *, analyze: bool = False, default_settings: bool = False

@@ -1,11 +1,11 @@
 """A task's database: the one object that decides which copy a script runs on."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import dialects
 from dialects.analysis import Variation, Volatility
@@ -133,6 +133,15 @@ class Database:
     def variation(self, items: Sequence[str]) -> Variation:
         """How two runs of this SQL may differ, by its own doing or the set-up's."""
         return self._setup_variation | self.volatility.of(items)
+
+    def recall(self, key: Hashable) -> Any:
+        """What this worker has kept about the database, or None."""
+        return self._cache.get((*self._start_key, key)) if self._remembers else None
+
+    def remember(self, key: Hashable, value: object, size: int) -> None:
+        """Keep something that follows from the database and `key` alone, and takes `size` bytes."""
+        if self._remembers:
+            self._cache.put((*self._start_key, key), value, size)
 
     def run(self, script: Script, *, anew: bool = False) -> Outcome:
         """A job runs a script once. With `anew` it runs again, whatever is known of it."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sandbox.copies.database import Database
 from sandbox.grading.registry import profiles
-from sandbox.grading.task import Task
+from sandbox.grading.task import Options, Task
 from sandbox.grading.verdict import Verdict
 from sandbox.testcases.quirks import Quirks
 
@@ -24,6 +24,13 @@ class Profile(ABC):
     @abstractmethod
     def judge(self, task: Task, database: Database) -> Verdict:
         """May raise `ScriptFailed`, which becomes the verdict."""
+
+    def as_options(self, task: Task) -> Options | None:
+        """Options under which `strict` accepts all that this profile does. None if there are none.
+
+        A counterexample must differ under them.
+        """
+        return None
 
     def quirks(self, dialect: str) -> Quirks:
         """How its tests' helpers behave, if it takes tests."""

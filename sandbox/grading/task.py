@@ -206,6 +206,13 @@ class Task(Request):
     gold_dialect: DialectName | None = Field(None, description="Defaults to `dialect`.")
     platinum_sql: Sql = Field((), description="Alternative golds, one an item.")
     r_ves: Flag = Field(False, description="Under `bird`, also time a right answer.")
+    refute: Flag = Field(False, description="Look for a counterexample to an answer that passes.")
+    refute_instances: int | None = Field(
+        None, ge=1, le=100_000, description="How many databases to try. Each engine has a default."
+    )
+    seed: Annotated[int, BeforeValidator(lambda value: 0 if value is None else value)] = Field(
+        0, description="Decides which databases `refute` tries."
+    )
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()

@@ -110,6 +110,33 @@ class Provenance:
     grader: str
 
 
+@dataclass
+class InstanceTable:
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+@dataclass
+class Refutation:
+    """The search for a small database on which a passing answer and the gold differ."""
+
+    status: Literal["refuted", "survived", "skipped"]
+    instances: int = 0
+    """How many databases were tried."""
+    reason: str | None = None
+    """Why it was skipped."""
+    tables: dict[str, InstanceTable] | None = None
+    """Parents first. All other tables are empty."""
+    gold_result: list[list[Any]] | None = None
+    pred_result: list[list[Any]] | None = None
+    """Null if the answer fails on it."""
+    pred_error: str | None = None
+    table: str | None = None
+    """For writes, the table whose rows afterwards are the two results."""
+    sql: str | None = None
+    """Fills an empty copy of the schema with `tables`."""
+
+
 @dataclass(kw_only=True)
 class Verdict:
     """`score` is null when the fault is not the prediction's. `message` is one sentence."""
@@ -126,6 +153,7 @@ class Verdict:
     diff: Diff | None = None
     tests: list[TestOutcome] = field(default_factory=list)
     plans: list[ComparedPlan] = field(default_factory=list)
+    refutation: Refutation | None = None
     error: Error | None = None
     warnings: list[str] = field(default_factory=list)
     provenance: Provenance | None = None

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
-from dialects.base import PASSING, Access, Copy, Dialect, Mode, Parameters, Session
+from dialects.base import PASSING, Access, Copy, Dialect, Mode, Parameters, Session, Undone
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from dialects.files import FileSession
 from dialects.host import Recipe, Server
@@ -110,6 +110,9 @@ class ConfinedSession(FileSession):
     ) -> Result:
         # Plain values, because pickling a class by name costs more than a trivial statement.
         return cast(Result, self._call("run", sql, tuple(fetch), mode.name, parameters))
+
+    def run_and_undo(self, scripts: Sequence[Sequence[str]], fetch: Fetch) -> list[Undone]:
+        return cast(list[Undone], self._call("run_and_undo", scripts, fetch))
 
     def plan(self, sql: str, *, analyze: bool = False, default_settings: bool = False) -> Plan:
         plan = self._call("plan", sql, analyze=analyze, default_settings=default_settings)

@@ -1,0 +1,114 @@
+"""Changes to an instance. Each gives a new one that is valid, or None."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dialects.values import Row
+from sandbox.refutation.rules import Instance, Link, Rules, unmet
+
+Needed = Mapping[Link, Mapping[Any, Row]]
+
+MOST_ROWS = 120
+
+
+def size(instance: Instance) -> int:
+    return sum(map(len, instance.values()))
+
+
+def with_cells(row: Row, columns: Sequence[int], values: Iterable[Any]) -> Row:
+    cells = list(row)
+    for column, value in zip(columns, values, strict=True):
+        cells[column] = value
+    return tuple(cells)
+
+
+def pointed_at(row: Row, link: Link, parent: Row) -> Row:
+    return with_cells(row, link.columns, [parent[n] for n in link.target_columns])
+
+
+def completed(
+    instance: Instance, added: Iterable[tuple[str, Row]], rules: Rules, needed: Needed
+) -> Instance | None:
+    """With the rows, and those that they need. Only rows of the task's database are added."""
+    found, pending = dict(instance), []
+    for name, row in added:
+        if row not in found[name]:
+            found[name] += (row,)
+        pending.append((name, row))
+    for name, row in pending:  # which grows
+        for link in rules.needs[name]:
+            key = link.key(row)
+            if key is not None and key not in map(link.target_key, found[link.target]):
+                match = needed.get(link, {}).get(key)
+                if match is None or len(pending) > MOST_ROWS:
+                    return None
+                found[link.target] += (match,)
+                pending.append((link.target, match))
+    return found
+
+
+def replaced(instance: Instance, table: str, position: int, row: Row) -> Instance:
+    rows = instance[table]
+    return instance | {table: (*rows[:position], row, *rows[position + 1 :])}
+
+
+def without(instance: Instance, table: str, position: int, rules: Rules) -> Instance:
+    """Without a row, and without all that need it."""
+    rows = instance[table]
+    return pruned(instance | {table: rows[:position] + rows[position + 1 :]}, table, rules)
+
+
+def pruned(instance: Instance, table: str, rules: Rules) -> Instance:
+    """Without the rows that need one which `table` no longer has."""
+    found, changed = dict(instance), [table]
+    for name in changed:  # which grows
+        for link in rules.needed_by[name]:
+            if found[link.table] and (keys := unmet(found, link)):
+                found[link.table] = tuple(r for r in found[link.table] if link.key(r) not in keys)
+                changed.append(link.table)
+    return found
+
+
+def merged(instance: Instance, table: str, position: int, heir: Row, rules: Rules) -> Instance | None:
+    """Without a row, whose children go to another."""
+    found, gone = dict(instance), instance[table][position]
+    for link in rules.links:
+        if link.target == table and rules.can_point_elsewhere(link):
+            key = link.target_key(gone)
+            found[link.table] = tuple(
+                pointed_at(row, link, heir) if key is not None and link.key(row) == key else row
+                for row in found[link.table]
+            )
+            if link.target_key(heir) is None:
+                return None
+    if found == instance:
+        return None
+    found = without(found, table, position, rules)
+    return found if rules.hold(found) else None
+
+
+def renumbered(instance: Instance, rules: Rules, constants: frozenset[str]) -> Instance:
+    """With each table's keys handed out in the opposite order, so that it is stored backwards.
+
+    A key that a statement names stays where it is.
+    """
+    found = dict(instance)
+
+    def swap(table: str, column: int, other: Mapping[Any, Any], done: set[tuple[str, int]]) -> None:
+        done.add((table, column))
+        found[table] = tuple(
+            with_cells(row, [column], [other.get(row[column], row[column])]) for row in found[table]
+        )
+        for link in rules.links:
+            if link.target == table and column in link.target_columns:
+                own = link.columns[link.target_columns.index(column)]
+                if (link.table, own) not in done:
+                    swap(link.table, own, other, done)
+
+    for name, table in rules.tables.items():
+        referring = {n for link in rules.parents[name] for n in link.columns}
+        for column in set(table.primary_key) - referring:
+            keys = {row[column] for row in found[name] if str(row[column]).lower() not in constants}
+            ordered = sorted(keys, key=lambda k: (0, k) if isinstance(k, int) else (1, str(k)))
+            swap(name, column, dict(zip(ordered, reversed(ordered), strict=True)), set())
+    return found

@@ -1,0 +1,80 @@
+"""The one way from an answer that passed to its refutation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dialects.analysis import Variation
+from dialects.errors import SqlError
+from sandbox.copies.database import Database
+from sandbox.copies.outcome import ScriptFailed
+from sandbox.grading.grade import grade
+from sandbox.grading.profile import profile_named
+from sandbox.grading.task import Task
+from sandbox.grading.verdict import Refutation
+from sandbox.refutation import Skipped
+
+_SHORTEST_SEARCH_S = 10
+_UNSTEADY = Variation.CLOCK | Variation.CHANCE
+
+
+class Found(NamedTuple):
+    refutation: Refutation
+    number: int | None = None
+    """Of the instance that refuted it, which is worth trying first on the gold's other answers."""
+
+
+def why_not(task: Task) -> str | None:
+    """Why no answer to the task can be refuted, as far as that is known without its database."""
+    if task.runs_tests:
+        return "the task is judged by tests"
+    if len(task.dialects) > 1:
+        return "the gold runs on another engine"
+    if profile_named(task.profile).as_options(task) is None:
+        return f"the profile {task.profile} is not handled"
+    return None
+
+
+def refute(task: Task, database: Database, first: Sequence[int] = ()) -> Found:
+    """An answer that matches several golds is refuted only if it differs from each."""
+    if reason := why_not(task):
+        return Found(Refutation("skipped", reason=reason))
+    golds = dict.fromkeys([task.gold_sql, *((sql,) for sql in task.platinum_sql)])
+    tasks = [task.model_copy(update={"gold_sql": gold, "platinum_sql": ()}) for gold in golds]
+    if len(tasks) > 1:
+        tasks = [each for each in tasks if grade(each, database).status == "passed"] or tasks
+    refuted = []
+    for each in tasks:
+        found = _against_one_gold(each, database, first)
+        if found.refutation.status != "refuted":
+            return found
+        refuted.append(found)
+    return refuted[0]
+
+
+def _against_one_gold(task: Task, database: Database, first: Sequence[int]) -> Found:
+    # These need sqlglot, which takes long to import.
+    from sandbox.refutation.search import Search
+    from sandbox.refutation.source import Deadline
+    from sandbox.refutation.statements import Side
+
+    options, search = profile_named(task.profile).as_options(task), None
+    assert options is not None
+    seconds = min(max(task.timeout_s, _SHORTEST_SEARCH_S), database.settings.max_task_s)
+    try:
+        gold = Side("the gold", database.statements(task.gold_sql), database.dialect)
+        pred = Side("the answer", database.statements(task.pred_sql), database.dialect)
+        if gold.writes != pred.writes:
+            raise Skipped("only one of the two sides writes")
+        if gold.spelling == pred.spelling:
+            return Found(Refutation("survived"))
+        for side in (gold, pred):
+            causes = (c for sql in side.statements for c in database.volatility.causes(sql).values())
+            if any(cause & _UNSTEADY for cause in causes):
+                raise Skipped(f"{side.title} may depend on the clock or on chance")
+        search = Search(task, database, (gold, pred), Deadline(seconds))
+        return Found(search.run(options, first), search.refuted_by)
+    except Skipped as skipped:
+        reason = str(skipped)
+    except (SqlError, ScriptFailed) as error:
+        reason = f"the engine refused a step of the search: {error!s:.300}"
+    return Found(Refutation("skipped", search.tried if search else 0, reason))
