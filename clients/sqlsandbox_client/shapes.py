@@ -47,9 +47,12 @@ class Refutation(TypedDict):
     status: Literal["refuted", "survived", "skipped"]
     instances: int
     reason: NotRequired[str | None]
-    tables: NotRequired[dict[str, Json]]
-    gold_result: NotRequired[list[list[Any]]]
-    pred_result: NotRequired[list[list[Any]]]
+    tables: NotRequired[dict[str, Json] | None]
+    gold_result: NotRequired[list[list[Any]] | None]
+    pred_result: NotRequired[list[list[Any]] | None]
+    pred_error: NotRequired[str | None]
+    table: NotRequired[str | None]
+    sql: NotRequired[str | None]
 
 
 class Verdict(TypedDict):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.duckdb.functions import FUNCTIONS
+from dialects.duckdb.writing import DuckDBWriter
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
@@ -12,7 +13,6 @@ from dialects.postgresql.script import SYNTAX
 from dialects.results import Result
 from dialects.sqlite.script import INCLUDE, split
 from dialects.values import Row
-from dialects.duckdb.writing import DuckDBWriter
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -11,9 +11,9 @@ from dialects.mysql.functions import FUNCTIONS
 from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
 from dialects.mysql.server import RECIPE
+from dialects.mysql.writing import MySQLWriter
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
-from dialects.mysql.writing import MySQLWriter
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -10,9 +10,9 @@ from dialects.installing import pip_command
 from dialects.oracle.functions import FUNCTIONS
 from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE
+from dialects.oracle.writing import OracleWriter
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
-from dialects.oracle.writing import OracleWriter
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -20,5 +20,7 @@ class OracleWriter(RowWriter):
     def other(self, value: Any) -> str:
         """Plain text would be read by the session's NLS_DATE_FORMAT."""
         if isinstance(value, date):
-            return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} {super().other(value)}"
+            return (
+                f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} {super().other(value)}"
+            )
         return super().other(value)

@@ -11,9 +11,9 @@ from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
+from dialects.postgresql.writing import PostgreSQLWriter
 from dialects.results import Result
 from dialects.values import Row
-from dialects.postgresql.writing import PostgreSQLWriter
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -9,8 +9,8 @@ from dialects.results import Result
 from dialects.sqlite.functions import FUNCTIONS
 from dialects.sqlite.script import INCLUDE, SYNTAX, split
 from dialects.sqlite.values import affinity, require_utf8
-from dialects.values import Row
 from dialects.sqlite.writing import SQLiteWriter
+from dialects.values import Row
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from sandbox.cli.common import FAILED, RuntimeFlag, load_settings, out, run
+from sandbox.cli.counterexamples import describe
 from sandbox.settings import Settings
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _FOLDER = Path(__file__).with_name("demo_data")
 DATABASES = _FOLDER / "databases"
+_EXPECTED = {"right": ("passed",), "wrong": ("failed", "refuted")}
 
 
 def demo(runtime: RuntimeFlag = None) -> None:
@@ -44,14 +46,22 @@ async def _show(settings: Settings) -> bool:
                     task = intake.either({**record, "db_id": "demo", "pred_sql": record[answer]})
                     verdict = await grader.grade(task)
                     _show_verdict(record[answer], verdict)
-                    as_expected &= verdict.score == (answer == "right")
+                    as_expected &= _outcome(verdict) in _EXPECTED[answer]
             except EngineUnavailable as reason:
                 out.print(Padding(Text(f"Skipped. {reason}", "yellow"), (0, 2), expand=False))
             out.print()
     return as_expected
 
 
+def _outcome(verdict: "Verdict") -> str:
+    found = verdict.refutation
+    return found.status if found and found.status == "refuted" else verdict.status
+
+
 def _show_verdict(sql: str, verdict: "Verdict") -> None:
-    mark = Text(f"{verdict.status:<8}", "green" if verdict.score else "red")
+    outcome, message = _outcome(verdict), verdict.message
+    if verdict.refutation and verdict.refutation.tables:
+        message = f"It passes, but only by luck. {describe(verdict.refutation)}"
+    mark = Text(f"{outcome:<8}", "green" if outcome == "passed" else "red")
     out.print(Text.assemble("  ", mark, sql.strip().replace("\n", "\n" + " " * 10)))
-    out.print(Padding(Text(verdict.message, "dim"), (0, 0, 0, 10), expand=False))
+    out.print(Padding(Text(message, "dim"), (0, 0, 0, 10), expand=False))

@@ -80,6 +80,9 @@ def evaluate(
     timeout_s: Timeout = None,
     strict: Annotated[bool, option("--strict", "Also run test cases under `strict`.")] = False,
     r_ves: Annotated[bool, option("--r-ves", "Also time right answers, one at a time.")] = False,
+    refute: Annotated[
+        bool, option("--refute", "Look for a small database on which each pass is wrong.")
+    ] = False,
     privileged: Privileged = False,
     ignore_unknown: IgnoreUnknown = False,
     name: Annotated[str | None, option("--name", "What to call the run.")] = None,
@@ -103,6 +106,7 @@ def evaluate(
         options=dict(map(_setting, compare or ())),
         privileged=privileged,
         r_ves=r_ves,
+        refute=refute,
         strict=strict,
         sample=sample,
         seed=seed,

@@ -57,6 +57,12 @@ def show_summary(run: Run, summary: Summary) -> None:
     if summary.reasons:
         listed = ", ".join(f"{reason} {count:,}" for reason, count in summary.reasons.items())
         out.print(f"Why answers did not pass: {listed}.")
+    if found := total.refutation:
+        passes = found.refuted + found.survived + found.skipped
+        out.print(
+            f"Passes refuted by a counterexample: {found.refuted:,} of {passes:,};"
+            f" {found.survived:,} survived and {found.skipped:,} skipped."
+        )
     if total.unscored:
         out.print(
             f"{total.unscored:,} have no score and count as 0:"

@@ -210,9 +210,7 @@ class Task(Request):
     refute_instances: int | None = Field(
         None, ge=1, le=100_000, description="How many databases to try. Each engine has a default."
     )
-    seed: Annotated[int, BeforeValidator(lambda value: 0 if value is None else value)] = Field(
-        0, description="Decides which databases `refute` tries."
-    )
+    seed: TaskId = Field(0, description="Decides which databases `refute` tries.")
     external_data: Any = Field(None, description="BIRD-CRITIC's field: kept, and never used.")
 
     test_cases: Sources = ()

@@ -48,7 +48,9 @@ class Builder:
         self._constants = self._constants_of(subjects)
         words = {word for each in subjects for word in each.words}
         everything = any(each.side.takes_every_column or each.side.writes for each in subjects)
-        self._columns = [c for name in self._copied for c in self._editable(name, words, everything)]
+        self._columns = [
+            c for name in self._copied for c in self._editable(name, words, everything)
+        ]
         self._columns += [c for c in self._columns if self._constants.get(c[:2])]
         self._keyed = {
             name: [key for key in rules.keys[name] if self._is_own(name, key)]

@@ -69,7 +69,9 @@ def pruned(instance: Instance, table: str, rules: Rules) -> Instance:
     return found
 
 
-def merged(instance: Instance, table: str, position: int, heir: Row, rules: Rules) -> Instance | None:
+def merged(
+    instance: Instance, table: str, position: int, heir: Row, rules: Rules
+) -> Instance | None:
     """Without a row, whose children go to another."""
     found, gone = dict(instance), instance[table][position]
     for link in rules.links:

@@ -68,7 +68,9 @@ def _against_one_gold(task: Task, database: Database, first: Sequence[int]) -> F
         if gold.spelling == pred.spelling:
             return Found(Refutation("survived"))
         for side in (gold, pred):
-            causes = (c for sql in side.statements for c in database.volatility.causes(sql).values())
+            causes = (
+                c for sql in side.statements for c in database.volatility.causes(sql).values()
+            )
             if any(cause & _UNSTEADY for cause in causes):
                 raise Skipped(f"{side.title} may depend on the clock or on chance")
         search = Search(task, database, (gold, pred), Deadline(seconds))

@@ -101,7 +101,8 @@ class Rules:
         return all(
             _agree(instance, name, first, second)
             for name, first, second in self._agreements
-            if table == name or any(r.through and r.through.target == table for r in (first, second))
+            if table == name
+            or any(r.through and r.through.target == table for r in (first, second))
         )
 
     def hold(self, instance: Instance) -> bool:
@@ -220,7 +221,10 @@ class Rules:
         table, target = map(self._source.table, (link.table, link.target))
         if table.is_whole and target.is_whole:
             return self._source.remembered(
-                link, lambda: table.index(link.columns).keys() <= target.index(link.target_columns).keys()
+                link,
+                lambda: (
+                    table.index(link.columns).keys() <= target.index(link.target_columns).keys()
+                ),
             )
         keys = ", ".join(self._source.dialect.quote(target.names[n]) for n in link.target_columns)
         present = (f"{self._column(link.table, n)} IS NOT NULL" for n in link.columns)

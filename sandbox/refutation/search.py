@@ -63,7 +63,6 @@ class Search:
         self._key = sides[0].statements, task.seed, rules.signature, tuple(self._watched.queries)
         self._kept: dict[int, _Draw | None] = database.recall(self._key) or {}
 
-
     def run(self, options: Options, first: Sequence[int]) -> Refutation:
         """`first` are the numbers to start with. They change how soon it ends, and never how."""
         budget = self._task.refute_instances or self._database.dialect.instances_a_search
@@ -111,12 +110,14 @@ class Search:
             if not loaded and self.tried >= _GIVE_UP_AFTER:
                 break
         if not gold_ran:
-            raise Skipped("the gold fails on each instance" if loaded else "no instance could be built")
+            raise Skipped(
+                "the gold fails on each instance" if loaded else "no instance could be built"
+            )
 
     def _draw(self, number: int) -> _Draw | None:
         if number in self._kept:
             return self._kept[number]
-        instance = self._builders[number % 2].build(Random(f"{self._task.seed} {number}"))
+        instance = self._builders[number % 2].build(Random(f"{self._task.seed or 0} {number}"))
         draw = _Draw(instance, self._loader.statements(instance)) if instance else None
         if number % 2:
             self._kept[number] = draw
@@ -141,7 +142,9 @@ class Search:
             else:
                 return instance, pair
 
-    def _tried(self, trial: Trial, instances: Iterator[Instance]) -> Iterator[tuple[Instance, Pair]]:
+    def _tried(
+        self, trial: Trial, instances: Iterator[Instance]
+    ) -> Iterator[tuple[Instance, Pair]]:
         while batch := list(islice(instances, 4)):
             pairs = trial.run([self._loader.statements(each) for each in batch])
             yield from zip(batch, pairs, strict=True)
@@ -150,7 +153,9 @@ class Search:
         """Those that have lost most come first."""
         rules = self._rules
         places = [(name, n) for name, rows in instance.items() for n in range(len(rows))]
-        dropped = sorted((edits.without(instance, *place, rules) for place in places), key=edits.size)
+        dropped = sorted(
+            (edits.without(instance, *place, rules) for place in places), key=edits.size
+        )
         yield from filter(edits.size, dropped)
         for name, n in places:
             heirs = [row for m, row in enumerate(instance[name]) if m != n][:2]
@@ -181,7 +186,9 @@ class Search:
             self.tried,
             tables=shown,
             gold_result=json_rows(gold[at][1], dialect.float_names),
-            pred_result=json_rows(pred[at][1], dialect.float_names) if isinstance(pred, list) else None,
+            pred_result=json_rows(pred[at][1], dialect.float_names)
+            if isinstance(pred, list)
+            else None,
             pred_error=failed and failed.message,
             table=self._watched.tables[at] if self._watched.tables else None,
             sql="".join(f"{sql};\n" for sql in self._loader.statements(instance)),

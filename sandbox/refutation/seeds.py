@@ -64,7 +64,10 @@ def collect(side: Side, used: Iterable[str], rules: Rules, source: Source) -> Se
 
 
 def _fetch_needed(
-    rows: Sequence[tuple[str, Row]], needed: dict[Link, dict[Any, Row]], rules: Rules, source: Source
+    rows: Sequence[tuple[str, Row]],
+    needed: dict[Link, dict[Any, Row]],
+    rules: Rules,
+    source: Source,
 ) -> Iterator[tuple[str, Row]]:
     by_table = defaultdict(list)
     for name, row in rows:

@@ -63,7 +63,9 @@ class SourceTable:
         self.names = [column.name for column in table.columns]
         self.families = [family_of(column.type) for column in table.columns]
         self.primary_key = self.positions(table.primary_key) or ()
-        self.referring = {n for key in table.foreign_keys for n in self.positions(key.columns) or ()}
+        self.referring = {
+            n for key in table.foreign_keys for n in self.positions(key.columns) or ()
+        }
         described = {each.name: each for each in objects if each.kind == "column"}
         self.described = [described.get(name, CatalogObject("column", name)) for name in self.names]
         self.stored = [n for n, each in enumerate(self.described) if not each.get("expression")]

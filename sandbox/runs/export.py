@@ -16,7 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _CSV_COLUMNS = (
     *("id", "position", "attempt", "dialect", "db_id", "difficulty", "category"),
     *("status", "score", "reason", "strict_status", "match_source", "soft_f1", "r_ves"),
-    *("message", "warnings", "question", "gold_sql", "pred_sql"),
+    *("message", "warnings", "question", "gold_sql", "pred_sql", "refutation"),
 )
 
 _Verdicts = Iterable[tuple[Item, dict[str, Any]]]
@@ -58,6 +58,7 @@ def _csv(graded: _Verdicts) -> Iterator[str]:
             "difficulty": entry.difficulty,
             "category": entry.category,
             "strict_status": (verdict["strict"] or {}).get("status"),
+            "refutation": (verdict.get("refutation") or {}).get("status"),
             "warnings": " ".join(verdict["warnings"]),
             "question": entry.question,
             "gold_sql": as_script(entry.gold_sql),

@@ -31,6 +31,7 @@ class RunOptions(BaseModel):
     )
     privileged: bool = False
     r_ves: bool = Field(False, description="Also time correct answers, one task at a time.")
+    refute: bool = Field(False, description="Look for a counterexample to each pass.")
     strict: bool = Field(False, description="Also run test cases under `strict`.")
     sample: int | None = Field(None, ge=1, description="Grade this many tasks, in proportion.")
     seed: int = Field(0, description="Which sample.")

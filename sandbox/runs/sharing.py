@@ -15,7 +15,7 @@ _LEFT_OUT = "-- Left out; --with-solutions shows it."
 
 _OF_TASK = ("id", "dialect", "db_id", "category", "issue_sql", "preprocess_sql")
 _OUTCOME = ("status", "reason", "strict", "metrics", "warnings", "provenance", "timings_ms")
-_EVIDENCE = ("message", "error", "diff", "tests", "plans")
+_EVIDENCE = ("message", "error", "diff", "tests", "plans", "refutation")
 """The parts of a verdict that may quote a gold, its rows or a test."""
 
 
@@ -66,6 +66,8 @@ def _verdict(verdict: dict[str, Any], public: bool) -> dict[str, Any]:
         {"name": f"Test {number}", "status": test["status"]}
         for number, test in enumerate(verdict["tests"], 1)
     ]
+    if refutation := verdict.get("refutation"):
+        shown["refutation"] = {name: refutation[name] for name in ("status", "instances")}
     return shown | {"message": f"{words.replace('_', ' ').capitalize()}.", "tests": tests}
 
 

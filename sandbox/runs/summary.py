@@ -22,6 +22,7 @@ _EASY_TO_HARD = ("simple", "easy", "moderate", "medium", "challenging", "hard", 
 _USUAL_KS = (1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100, 128, 256, 512)
 # A verdict that lacks one of these counts as 0. Any other metric is averaged where it is given.
 _OVER_ALL_ANSWERS = ("soft_f1", "r_ves")
+_SEARCHES = ("refuted", "survived", "skipped")
 _SUBTASKS = tuple(
     f"{part}_{measure}"
     for part in ("table", "join_key", "column")
@@ -44,6 +45,15 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Searches:
+    """What became of the search for a counterexample to each pass."""
+
+    refuted: int
+    survived: int
+    skipped: int
+
+
+@dataclass(frozen=True)
 class Scores:
     tasks: int
     answers: int
@@ -57,6 +67,9 @@ class Scores:
     strict: Rate | None
     with_platinum: Rate | None
     without_empty_golds: Rate | None
+    without_refuted: Rate | None
+    """`accuracy`, with each refuted pass as a failure."""
+    refutation: Searches | None
     metrics: dict[str, float]
     pass_at_k: dict[int, float]
 
@@ -110,6 +123,7 @@ class _Counts:
             self.tasks_by_passes[passed] += 1
         for row in rows:
             of["platinum"] += row.status == "passed" and row.match_source == "platinum"
+            of["refuted passes"] += is_refuted(row) and row.match_source != "platinum"
             of["unscored"] += row.score is None
             of["not graded"] += row.status in NOT_GRADED
             of["opinions"] += row.strict_status is not None
@@ -118,6 +132,11 @@ class _Counts:
             for name, value in (row.metrics or {}).items():
                 of[name] += 1
                 self.sums[name] += math.sqrt(value) if name == "r_ves" else value
+
+
+def is_refuted(row: Row[Any]) -> bool:
+    """Of a row of a run's outline."""
+    return "refuted" in (row.metrics or ())
 
 
 def summarise(store: Store, run: Run) -> Summary:
@@ -169,6 +188,7 @@ def headline_figures(run: Run, scores: Scores) -> dict[str, float]:
         figures[titles.get(name) or name.replace("_", " ").capitalize().replace("f1", "F1")] = value
     rates = {
         "Strict": scores.strict,
+        "Without refuted": scores.without_refuted,
         "With platinum": scores.with_platinum,
         "Non-empty golds": scores.without_empty_golds,
     }
@@ -185,6 +205,7 @@ def _scores(counts: _Counts, whole: _Counts, run: Run) -> Scores:
 
     with_rows = (of["passed with rows"], of["answers with rows"], of["tasks with rows"])
     has_strict = whole.of["opinions"] and not whole.of["passes with no opinion"]
+    searched = run.options.refute or any(whole.of[name] for name in _SEARCHES)
     metrics = {
         name: counts.sums[name] / of["answers"] for name in _OVER_ALL_ANSWERS if whole.of[name]
     }
@@ -202,6 +223,8 @@ def _scores(counts: _Counts, whole: _Counts, run: Run) -> Scores:
         if with_rows[2]
         and any(profile_named(name).reports_non_empty_golds for name in run.profiles)
         else None,
+        without_refuted=rate(of["passed"] - of["refuted passes"]) if searched else None,
+        refutation=Searches(*(of[name] for name in _SEARCHES)) if searched else None,
         metrics={name: 100 * value for name, value in metrics.items()},
         pass_at_k=_pass_at_k(counts.tasks_by_passes, run.attempts),
     )

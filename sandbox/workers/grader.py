@@ -15,10 +15,11 @@ from sandbox import __version__
 from sandbox.copies.database import Database
 from sandbox.grading.grade import grade
 from sandbox.grading.task import InvalidTask, Request, Task, TaskId
-from sandbox.grading.verdict import Error, Provenance, Status, Verdict
+from sandbox.grading.verdict import Error, Provenance, Refutation, Status, Verdict
 from sandbox.pool.errors import BuildTooSlow, Overloaded
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.pool.pool import Pool
+from sandbox.refutation.refute import Found, refute, why_not
 from sandbox.settings import Settings
 from sandbox.sources import UnknownDatabase
 from sandbox.sources.inline import InlineSource
@@ -27,12 +28,14 @@ from sandbox.workers.families import family_of
 from sandbox.workers.limits import check_limits
 from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.process import WorkerDied
+from sandbox.workers.refutations import Refutations
 from sandbox.workers.scheduler import Scheduler
 
 R = TypeVar("R", bound=Request)
 T = TypeVar("T")
 
 _TRIES = 4
+_NOT_PASSED = "the answer did not pass"
 _SHORTEST_SCRIPT_S = 5
 """The least time that `db_sql` gets, since all its statements share one limit."""
 _LANES_A_WORKER = 8
@@ -63,6 +66,7 @@ def _failed_script_verdict(error: LoadError, task: Task) -> Verdict:
         profile=task.profile,
         message=f"The task's database cannot be built: {first_line:.300}.",
         error=Error("preprocess", None, kind, None, str(error)),
+        refutation=Refutation("skipped", reason=_NOT_PASSED) if task.refute else None,
     )
 
 
@@ -86,6 +90,7 @@ class Grader:
         self.milliseconds: defaultdict[str, float] = defaultdict(float)
         self.retries = 0
         self._duplicates = Duplicates()
+        self._refutations = Refutations()
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
@@ -127,6 +132,10 @@ class Grader:
         verdict = done.outcome
         verdict.provenance = done.provenance
         timings = {"wait": done.waited_s * 1000, **verdict.timings_ms}
+        if task.refute:
+            graded = time.monotonic()
+            verdict.refutation = await self._refute(task, done, on, by is grade)
+            timings["refute"] = (time.monotonic() - graded) * 1000
         timings["total"] = (time.monotonic() - started) * 1000
         verdict.timings_ms = {name: round(ms, 3) for name, ms in timings.items()}
         for phase, milliseconds in timings.items():
@@ -222,6 +231,24 @@ class Grader:
             return await self.pool.template(dialect, request.db_id)
         limit_s = min(max(request.timeout_s, _SHORTEST_SCRIPT_S), self.settings.max_task_s)
         return await self.pool.inline_template(InlineSource(dialect, request.db_sql, limit_s))
+
+    async def _refute(
+        self, task: Task, done: Done[Verdict], on: Sequence[BuiltTemplate], ran_pred: bool
+    ) -> Refutation:
+        """It is a job of its own, so that nothing which befalls it can change the verdict."""
+        reason = why_not(task) if ran_pred else "a sandbox's state was graded, and no SQL"
+        if reason or done.outcome.status != "passed":
+            return Refutation("skipped", reason=reason or _NOT_PASSED)
+
+        async def search(first: Sequence[int]) -> Found:
+            return await self.submit(partial(refute, first=first), task, bulk=True, on=on)
+
+        try:
+            if not self.settings.shortcuts:
+                return (await search(())).refutation
+            return await self._refutations.of(task, done.provenance.template, search)
+        except REFUSALS as error:
+            return Refutation("skipped", reason=f"the search failed: {error!s:.300}")
 
     async def _see_through(
         self, job: Job, built_templates: tuple[BuiltTemplate, ...], bulk: bool

@@ -21,7 +21,7 @@ class Refutations:
 
     def __init__(self) -> None:
         self._outcomes: LRUCache[Hashable, Refutation] = LRUCache(_OUTCOME_BYTES, _size_of)
-        self._numbers: LRUCache[Hashable, tuple[int, ...]] = LRUCache(_GOLDS)
+        self._numbers: LRUCache[Hashable, list[int]] = LRUCache(_GOLDS)
         self._running: dict[Hashable, asyncio.Event] = {}
 
     async def of(
@@ -34,15 +34,16 @@ class Refutations:
         if known := self._outcomes.get(key):
             return known
         self._running[key] = asyncio.Event()
+        # A job that is still in the queue sees what is added to this meanwhile.
+        numbers = self._numbers.setdefault(gold, [])
         try:
-            refutation, number = await search(self._numbers.get(gold, ()))
+            refutation, number = await search(numbers)
         finally:
             self._running.pop(key).set()
         if refutation.status != "skipped" and _size_of(refutation) < _OUTCOME_BYTES:
             self._outcomes[key] = refutation
         if number is not None:
-            numbers = dict.fromkeys([number, *self._numbers.get(gold, ())])
-            self._numbers[gold] = tuple(numbers)[:_NUMBERS_A_GOLD]
+            numbers[:] = list(dict.fromkeys([number, *numbers]))[:_NUMBERS_A_GOLD]
         return refutation
 
 

@@ -18,7 +18,7 @@ TASK_FIELDS = PLACE_FIELDS.union(
     """gold_result other_golds platinum_sql gold_dialect gold_timeout_s issue_sql error_sql
     clean_up_sql clean_up_sqls profile options test_cases checks test_timeout_s efficiency
     conditions category query_category question right_answers wrong_answers r_ves external_data
-    refute seed""".split(),
+    refute refute_instances seed""".split(),
 )
 
 _MAY_BE_JSON = ("gold_result", "other_golds", "checks", "options", "conditions")

@@ -107,7 +107,9 @@ class Schema:
         words = []
         for piece in pieces(sql.rstrip("; \n"), self.dialect.syntax):
             written = sql[piece.start : piece.end]
-            if (piece.kind == "name" and _PLAIN_NAME.fullmatch(piece.value)) or (piece.kind == "word" and piece.value not in self._exact_names):
+            if (piece.kind == "name" and _PLAIN_NAME.fullmatch(piece.value)) or (
+                piece.kind == "word" and piece.value not in self._exact_names
+            ):
                 words.append(piece.value)
             else:
                 words.append(written)

@@ -6,7 +6,7 @@ from typing import Any
 from sandbox.runs.pages.rendering import environment, render
 from sandbox.runs.sharing import Sharing
 from sandbox.runs.store import Run, Store
-from sandbox.runs.summary import headline_figures, summarise
+from sandbox.runs.summary import headline_figures, is_refuted, summarise
 
 _QUESTION_SHOWN = 200
 
@@ -37,7 +37,7 @@ def _rows(store: Store, run: Run) -> Iterator[list[Any]]:
         question = (row.question or "")[:_QUESTION_SHOWN]
         labels = row.key, row.db_id, row.difficulty or row.category or "", question
         outcome = row.status or "pending", row.reason or "", row.strict_status or ""
-        yield [row.position, row.attempt, *labels, *outcome]
+        yield [row.position, row.attempt, *labels, *outcome, int(is_refuted(row))]
 
 
 def _details(store: Store, run: Run, with_solutions: bool) -> Iterator[tuple[str, str]]:

@@ -228,6 +228,8 @@ def _columns(graded: Graded) -> dict[str, Any]:
     no_gold_rows = (
         verdict.diff is not None and not verdict.diff.gold_rows and not verdict.diff.table
     )
+    # The outline has the metrics, and never reads a whole verdict.
+    searched = {verdict.refutation.status: 1.0} if verdict.refutation and verdict.score else {}
     return {
         "at": graded.position,
         "nth": graded.attempt,
@@ -237,7 +239,7 @@ def _columns(graded: Graded) -> dict[str, Any]:
         "strict_status": verdict.strict and verdict.strict.status,
         "match_source": verdict.match_source,
         "empty_gold": no_gold_rows or "empty_gold" in verdict.warnings,
-        "metrics": verdict.metrics or None,
+        "metrics": verdict.metrics | searched or None,
         "graded_at": now(),
         "verdict": verdict,
     }

@@ -1,8 +1,9 @@
 "use strict";
 
 const PAGE = 100;
-const FIELDS = ["position", "attempt", "id", "db", "group", "question", "status", "reason", "strict"];
+const FIELDS = ["position", "attempt", "id", "db", "group", "question", "status", "reason", "strict", "refuted"];
 const DISAGREES = "strict disagrees";
+const REFUTED = "refuted";
 const run = $("#tasks").dataset.run;
 const filters = $("#filters").elements;
 const tasks = JSON.parse($("#outline").textContent).map((row) =>
@@ -15,7 +16,7 @@ function matches(task) {
   const search = filters.search.value.trim().toLowerCase();
   const status = filters.status.value;
   return (
-    (status === DISAGREES ? disagrees(task) : !status || task.status === status) &&
+    (status === DISAGREES ? disagrees(task) : !status || task.status === status || (status === REFUTED && task.refuted)) &&
     ["reason", "db", "group"].every((name) => [task[name], ""].includes(filters[name].value)) &&
     (task.id.toLowerCase() === search || task.question.toLowerCase().includes(search))
   );
@@ -32,7 +33,7 @@ function rowOf(task) {
   const link = element("a", "", task.attempt ? `${task.id} (${task.attempt + 1})` : task.id);
   link.href = run ? `/runs/${run}/tasks/${task.position}?attempt=${task.attempt}` : "#";
   if (!run) link.addEventListener("click", (event) => openDetail(event, task));
-  const why = [words(task.reason), disagrees(task) && `strict: ${words(task.strict)}`];
+  const why = [words(task.reason), task.refuted && REFUTED, disagrees(task) && `strict: ${words(task.strict)}`];
   return element(
     "tr",
     "",
@@ -55,6 +56,7 @@ function draw(count) {
 for (const name of ["status", "reason", "db", "group"]) {
   const values = [...new Set(tasks.map((task) => task[name]))].filter(Boolean).sort();
   if (name === "status" && tasks.some(disagrees)) values.push(DISAGREES);
+  if (name === "status" && tasks.some((task) => task.refuted)) values.push(REFUTED);
   filters[name].append(...values.map((value) => new Option(name === "db" ? value : words(value), value)));
   filters[name].parentElement.hidden = !values.length;
 }
