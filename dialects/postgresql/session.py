@@ -19,6 +19,7 @@ from dialects.scanning import first_word
 from dialects.values import Row
 
 _REFUSED_A_READER = ("25006", "42501")  # read-only transaction; no privilege
+_OUT_OF_MEMORY = "53200"
 _GIVES_NO_VALUES = COMMAND_WORDS - READ_WORDS - {
     "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH", "EXECUTE", "CALL"
 }  # fmt: skip
@@ -73,7 +74,7 @@ class PostgreSQLSession(Session):
                 raise NeedsPrivateCopy
             result = self._run_on_reader(sql, fetch, mode)
         else:
-            with self._printing_in_full(sql, word):
+            with self._freeing_the_lock_table(), self._printing_in_full(sql, word):
                 result = self._run_on_own_copy(sql, fetch, mode, reads=reads)
         return self._with_type_names(result) if mode is Mode.STATEMENT else result
 
@@ -108,6 +109,19 @@ class PostgreSQLSession(Session):
         if refused or not self._clean:
             raise NeedsPrivateCopy
         return reply.checked()
+
+    @contextmanager
+    def _freeing_the_lock_table(self) -> Iterator[None]:
+        """It is the whole server's, and advisory locks outlast the statement that filled it."""
+        try:
+            yield
+        except SqlError as error:
+            if error.code == _OUT_OF_MEMORY and "shared memory" in error.message:
+                wire, failed = self._wire, self._wire.in_failed_transaction
+                wire.send("ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()")
+                if failed:
+                    wire.send("BEGIN; SELECT 1 / 0")
+            raise
 
     @contextmanager
     def _printing_in_full(self, sql: str, word: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Servers that die at the worst moment. Each test kills only what its own engine started."""
+"""Servers that die or run short. Each test kills only what its own engine started."""
 
 from contextlib import ExitStack, closing, suppress
 
@@ -7,7 +7,7 @@ import pytest
 
 import dialects
 from dialects.base import Access, Mode, Template
-from dialects.errors import ConnectionLost, EngineUnavailable
+from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from dialects.mysql.link import Link
 from dialects.results import EVERYTHING
 from dialects.scanning import lines_of
@@ -97,3 +97,16 @@ def test_a_commit_outlives_the_death_of_another_copys_backend(dialect, home):
             wait_until(lambda: has_ended(backends[0]), "the server has noticed")
         started.engine.revive()
         assert started.run(own, "SELECT COUNT(*) FROM digit") == [(3,)]
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_session_that_fills_the_lock_table_does_not_keep_it(dialect, home):
+    hoard = "SELECT COUNT(pg_advisory_lock(n)) FROM generate_series(1, 1000000) n"
+    with Started(dialect, home) as started:
+        started.build()
+        with closing(started.dialect.connect(started.clone())) as greedy:
+            for mode in (Mode.STATEMENT, Mode.CURSOR):
+                with pytest.raises(SqlError, match="out of shared memory"):
+                    greedy.run(hoard, EVERYTHING, mode)
+                assert greedy.in_transaction() == (mode is Mode.CURSOR)
+                assert started.run(started.clone(), hoard.replace("1000000", "1000")) == [(1000,)]
