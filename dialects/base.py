@@ -32,11 +32,16 @@ PASSING = "z"
 
 _DISK_FULL = re.compile(r"No space left on device|\bdisk (is )?full", re.I)
 
+_PLAIN_WORDS = """ALTER ANALYZE BEGIN COMMENT COMMIT CREATE DELETE DESC DESCRIBE DROP END EXPLAIN
+    INSERT MERGE RELEASE RENAME REPLACE ROLLBACK SAVEPOINT SHOW START TRUNCATE UPDATE"""
+
 Parameters = Sequence[Any] | Mapping[str, Any]
 TypedRows = tuple[list[str], list[Row]]
 """A result's column types, and its rows."""
 Undone = tuple[list[TypedRows | None], SqlError | None]
 """What each statement of a script gave, and the error that ended it."""
+Ask = Callable[[str], list[Row]]
+"""Runs a query of our own on a session."""
 
 
 class Access(Enum):
@@ -413,6 +418,14 @@ class Dialect(ABC):
         """
         word, commands = first_word(sql, self.syntax), self.command_words
         return word in self.read_words or (commands is not None and word not in commands)
+
+    def session_state(self, ask: Ask) -> list[str] | None:
+        """Statements that give a new session on a snapshot all that this one holds, if any can."""
+        return None
+
+    def may_hide_state(self, sql: str) -> bool:
+        """Whether it may leave something in its session that `session_state` does not see."""
+        return first_word(sql, self.syntax) not in self.read_words.union(_PLAIN_WORDS.split())
 
     def can_plan(self, statement: str) -> bool:
         """False for what has no plan by nature, such as DDL."""

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
+from dialects.base import Ask, Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.duckdb.functions import FUNCTIONS
 from dialects.duckdb.writing import DuckDBWriter
 from dialects.errors import EngineUnavailable
@@ -11,6 +11,7 @@ from dialects.installing import pip_command
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.script import SYNTAX
 from dialects.results import Result
+from dialects.scanning import first_word
 from dialects.sqlite.script import INCLUDE, split
 from dialects.values import Row
 
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 _READ_WORDS = Dialect.read_words | {"FROM", "TABLE", "DESCRIBE", "SUMMARIZE", "UNPIVOT"}
 _COMMANDS = """ALTER ANALYZE ATTACH BEGIN CALL CHECKPOINT COMMENT COMMIT COPY CREATE DELETE DROP
     EXPLAIN INSERT MERGE PIVOT PRAGMA PREPARE RESET ROLLBACK SET TRUNCATE UPDATE USE VACUUM"""
+_HOLDS_MORE = "SELECT " + " OR ".join(
+    f"EXISTS (FROM system.main.duckdb_{kind}() WHERE database_name = 'temp' {own})"
+    for kind, own in {
+        "tables": "",
+        "sequences": "",
+        **dict.fromkeys(("views", "types", "functions"), "AND NOT internal"),
+    }.items()
+)
 
 
 class DuckDB(Dialect):
@@ -58,6 +67,19 @@ class DuckDB(Dialect):
     def benchmark_rows(self, result: Result) -> list[Row]:
         """No benchmark has a driver for it, so it follows PostgreSQL."""
         return psycopg2_rows(result)
+
+    def looks_harmless(self, sql: str) -> bool:
+        return super().looks_harmless(sql) or first_word(sql, SYNTAX) in (
+            "EXPLAIN",
+            "PRAGMA",
+            "SHOW",
+        )
+
+    def session_state(self, ask: Ask) -> list[str] | None:
+        return None if ask(_HOLDS_MORE)[0][0] else []
+
+    def may_hide_state(self, sql: str) -> bool:
+        return super().may_hide_state(sql) or "setseed" in sql.lower()
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from dialects.duckdb.ddl import DuckDBDialect

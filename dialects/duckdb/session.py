@@ -40,6 +40,7 @@ _SIDE_EFFECTS = re.compile(
 )
 _SHOWS_THE_READER = re.compile(r"duckdb_(databases|settings)|current_setting|pragma_database", re.I)
 _NOT_A_RESULT = (["Count"], ["Success"])
+_EXPLAIN = re.compile(r"\A\s*EXPLAIN\s+(ANALYZE\s+)?", re.I)
 _RETURNING = re.compile(r"\bRETURNING\b", re.I)
 
 
@@ -80,9 +81,10 @@ class DuckDBSession(FileSession):
             statements = self._connection.extract_statements(sql)
         if not statements:
             raise SqlError("no_sql", "there is no statement in it")
-        reads = all(statement.type == _SELECT for statement in statements)
+        reads = all(map(self._is_query, statements))
         reads = reads and not (self._views_have_effects or _SIDE_EFFECTS.search(sql))
-        if self._reader and (not reads or _SHOWS_THE_READER.search(sql)):
+        texts = (sql, *(statement.query for statement in statements))  # A PRAGMA is rewritten.
+        if self._reader and (not reads or any(map(_SHOWS_THE_READER.search, texts))):
             raise NeedsPrivateCopy
         self._changes += not reads
         if mode is not Mode.STATEMENT and not (reads or self._in_transaction):
@@ -100,6 +102,13 @@ class DuckDBSession(FileSession):
         if mode is Mode.ITEM:
             self.end_transaction(commit=True)
         return result
+
+    def _is_query(self, statement: Any) -> bool:
+        """A SELECT, or the plan of one."""
+        if statement.type == duckdb.StatementType.EXPLAIN:
+            with suppress(duckdb.Error):
+                [statement] = self._connection.extract_statements(_EXPLAIN.sub("", statement.query))
+        return bool(statement.type == _SELECT)
 
     def _execute(self, statement: Any, fetch: Fetch, parameters: Any, mode: Mode) -> Result:
         with _translating():

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
+from dialects.base import Ask, Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.mysql.client import INCLUDE
 from dialects.mysql.functions import FUNCTIONS
 from dialects.mysql.plans import stated_cost
-from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, quote, split
+from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, code_of, quote, split
 from dialects.mysql.server import RECIPE
 from dialects.mysql.writing import MySQLWriter
 from dialects.results import Plan, Result, converted
@@ -64,6 +64,15 @@ class MySQL(Dialect):
 
     def benchmark_cost(self, plan: Plan) -> float | None:
         return stated_cost(plan.native["query_block"])
+
+    def session_state(self, ask: Ask) -> list[str] | None:
+        return [f"DO LAST_INSERT_ID({ask('SELECT LAST_INSERT_ID()')[0][0]:d})"]
+
+    def may_hide_state(self, sql: str) -> bool:
+        """No catalog shows a login its variables, temporary tables or named locks."""
+        code = sql if "/*!" in sql else code_of(sql)
+        signs = ("@", "temporary", "get_lock")
+        return super().may_hide_state(sql) or any(sign in code.lower() for sign in signs)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.mysql.base import MySQLDialect

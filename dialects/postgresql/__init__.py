@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.base import Ask, Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.postgresql.client import INCLUDE
 from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
+from dialects.postgresql.resuming import session_state
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.postgresql.writing import PostgreSQLWriter
@@ -50,6 +51,15 @@ class PostgreSQL(Dialect):
 
     def benchmark_rows(self, result: Result) -> list[Row]:
         return psycopg2_rows(result)
+
+    def session_state(self, ask: Ask) -> list[str] | None:
+        return session_state(ask)
+
+    def may_hide_state(self, sql: str) -> bool:
+        """No catalog shows the seed, or a parameter that the user made up."""
+        return (
+            super().may_hide_state(sql) or "set_config" in sql.lower() or "setseed" in sql.lower()
+        )
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

@@ -32,6 +32,8 @@ _LAYOUT = "_2"
 _HEIR = "sqlsandbox_heir_of_the_template"
 _GOODBYE_PAUSES_S = (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, *[0.1] * 50)
 _LOCALES = ("en_US.UTF-8", "C.UTF-8", "C")
+# After any backend's crash the server recovers by itself, with new processes.
+_CHECKPOINTER = "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'"
 _SESSION_SETTINGS = {
     "max_parallel_workers_per_gather": "0",  # a parallel sum of floats differs from run to run
     "synchronize_seqscans": "off",
@@ -68,6 +70,7 @@ class PostgreSQLEngine(Engine):
         self._locale = self._best_locale()
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
+        self._checkpointer = self._admin.run(_CHECKPOINTER)
         self._reap()
         if host.starts_servers:
             roles.drop_unused_roles(self._admin)
@@ -162,7 +165,9 @@ class PostgreSQLEngine(Engine):
 
     def revive(self) -> bool:
         self._admin.close()
-        return revive_server(self._server, RECIPE)
+        was_down = revive_server(self._server, RECIPE)
+        before, self._checkpointer = self._checkpointer, self._admin.run(_CHECKPOINTER)
+        return was_down or self._checkpointer != before
 
     def close(self) -> None:
         self._admin.close()

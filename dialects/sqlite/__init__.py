@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.base import Ask, Copy, Dialect, Engine, Session, Storage
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.results import Result
+from dialects.scanning import first_word
 from dialects.sqlite.functions import FUNCTIONS
 from dialects.sqlite.script import INCLUDE, SYNTAX, split
 from dialects.sqlite.values import affinity, require_utf8
@@ -49,6 +50,19 @@ class SQLite(Dialect):
     def benchmark_rows(self, result: Result) -> list[Row]:
         require_utf8(result)
         return result.rows
+
+    def looks_harmless(self, sql: str) -> bool:
+        return super().looks_harmless(sql) or first_word(sql, SYNTAX) in ("EXPLAIN", "PRAGMA")
+
+    def session_state(self, ask: Ask) -> list[str] | None:
+        from dialects.sqlite.resuming import session_state
+
+        return session_state(ask)
+
+    def may_hide_state(self, sql: str) -> bool:
+        from dialects.sqlite.resuming import is_plain_pragma
+
+        return super().may_hide_state(sql) and not is_plain_pragma(sql)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects import sqlite

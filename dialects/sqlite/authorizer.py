@@ -20,18 +20,38 @@ _PROCESS_PRAGMAS = frozenset(
 )
 _SCHEMA_PRAGMAS = frozenset(
     {
+        "foreign_key_check",
         "foreign_key_list",
         "function_list",
         "index_info",
         "index_list",
         "index_xinfo",
+        "integrity_check",
+        "quick_check",
         "table_info",
         "table_list",
         "table_xinfo",
     }
 )
-# Full-text tables ask for the first two while they are read, and the catalog for the others.
-_FILE_PRAGMAS = frozenset({"data_version", "page_size", "user_version", "application_id"})
+# These read if they have no argument. Full-text tables ask for some while they are read.
+_VALUE_PRAGMAS = frozenset(
+    {
+        "application_id",
+        "collation_list",
+        "compile_options",
+        "data_version",
+        "encoding",
+        "foreign_keys",
+        "function_list",
+        "page_count",
+        "page_size",
+        "user_version",
+    }
+)
+
+
+def pragma_only_reads(name: str, argument: str | None) -> bool:
+    return name in _SCHEMA_PRAGMAS or (name in _VALUE_PRAGMAS and argument is None)
 
 
 class Authorizer:
@@ -66,7 +86,7 @@ class Authorizer:
         return self._allow_change()
 
     def _pragma(self, name: str, argument: str | None) -> int:
-        if name in _SCHEMA_PRAGMAS or (name in _FILE_PRAGMAS and argument is None):
+        if pragma_only_reads(name, argument):
             return SQLITE_OK
         if name in _PROCESS_PRAGMAS:
             return self._forbid(f"PRAGMA {name} is not allowed")

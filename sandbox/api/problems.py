@@ -17,7 +17,8 @@ from sandbox.files.record import BadFile
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
-from sandbox.sandboxes.sandbox import NoSuchSandbox, WrongMoment
+from sandbox.sandboxes.held_copy import WrongMoment
+from sandbox.sandboxes.sandbox import NoSuchSandbox
 from sandbox.sources import InvalidUpload, UnknownDatabase
 from sandbox.workers.limits import TooLarge
 from sandbox.workers.messages import SandboxFault

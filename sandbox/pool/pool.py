@@ -10,6 +10,7 @@ from pathlib import Path
 import dialects
 from dialects.base import Template
 from dialects.errors import ConnectionLost, EngineUnavailable
+from sandbox.home import make_private
 from sandbox.pool.building import template_of
 from sandbox.pool.engine_pool import EnginePool
 from sandbox.pool.leases import BuiltTemplate
@@ -40,6 +41,7 @@ class Pool:
     """Engines start, and templates are built, on first use. A build ends with its last waiter."""
 
     def __init__(self, settings: Settings) -> None:
+        make_private(settings.home)
         self.sources = SourceIndex(settings.data, settings.home / "uploads")
         self.engine_pools: dict[str, EnginePool] = {}
         self._settings = settings

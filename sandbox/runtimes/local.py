@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from dialects.base import Dialect
 from dialects.errors import EngineUnavailable
 from dialects.host import Address, Layout, Recipe
+from sandbox.home import close_engines
 from sandbox.runtimes.base import RuntimeHost
 from sandbox.runtimes.local_process import RunRecord, WatchedProcess, end_orphans, flush
 from sandbox.runtimes.local_programs import Launcher, tail
@@ -106,6 +107,7 @@ class LocalHost(RuntimeHost):
         for kind in ("kept", "passing"):
             _make_enterable(self._root / kind, below=home)
         launcher.own_folder(self._root / "shared")
+        close_engines(home)
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,7 +266,7 @@ class LocalServer:
 
 def _make_enterable(folder: Path, below: Path) -> None:
     """Whatever the umask. All between `below` and `folder` is of our own making."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for path in (folder, *folder.parents):
         if path == below:
             break

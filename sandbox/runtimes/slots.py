@@ -27,7 +27,7 @@ class Slot:
     @classmethod
     def take(cls, folder: Path) -> "Slot | None":
         """The slot in `folder`, or None while another owner holds it."""
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "lock").open("a")
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

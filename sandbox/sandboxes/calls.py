@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from dialects.base import Mode
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
+from dialects.results import EVERYTHING
+from dialects.values import Row
 from sandbox.copies.connection import Connection
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Error, ScriptFailed
@@ -16,6 +19,8 @@ from sandbox.workers.execution import (
 )
 
 SESSION = ("temporary_objects", "settings")
+
+_OWN_SQL_S = 60
 
 _held: list[Connection] = []
 
@@ -83,6 +88,26 @@ def is_in_transaction(request: Request, database: Database) -> bool:
 
 def disconnect(request: Request, database: Database) -> None:
     _held[0].disconnect()
+
+
+def session_state(request: Request, database: Database) -> list[str] | None:
+    def ask(sql: str) -> list[Row]:
+        return _held[0].run(sql, EVERYTHING, Mode.STATEMENT, _OWN_SQL_S).rows
+
+    try:
+        return database.dialect.session_state(ask)
+    except SqlError:
+        return None
+
+
+def resume(request: Request, database: Database) -> bool:
+    """Run what `session_state` gave, which comes as the set-up."""
+    try:
+        for sql in request.preprocess_sql:
+            _held[0].run(sql, EVERYTHING, Mode.STATEMENT, _OWN_SQL_S)
+    except SqlError:
+        return False
+    return True
 
 
 def _answer(

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -9,15 +10,15 @@ from cachetools import LRUCache
 
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
+from sandbox.sandboxes.held_copy import CopyLost
 from sandbox.sandboxes.sandbox import NoSuchSandbox, Sandbox, SandboxRequest
+from sandbox.sandboxes.workers import SandboxWorkers
 from sandbox.workers.grader import Grader
 from sandbox.workers.limits import check_limits
-from sandbox.workers.process import Worker
 
 T = TypeVar("T")
 
 _ENDINGS_REMEMBERED = 10_000
-_IDLE_WORKERS = 2
 
 
 class Sandboxes:
@@ -27,8 +28,7 @@ class Sandboxes:
         self._open: dict[str, tuple[Sandbox, asyncio.TimerHandle]] = {}
         self._endings: LRUCache[str, str] = LRUCache(_ENDINGS_REMEMBERED)
         self._chores: set[asyncio.Future[None]] = set()
-        self._idle: list[Worker] = []
-        self.held = 0
+        self._workers = SandboxWorkers(grader, lambda: (each for each, _ in self._open.values()))
 
     def __len__(self) -> int:
         return len(self._open)
@@ -40,7 +40,7 @@ class Sandboxes:
             raise InvalidTask(why)
         if len(self._open) >= self._settings.max_sandboxes:
             raise Overloaded(f"{len(self._open):,} sandboxes are open; delete some.")
-        sandbox = Sandbox(secrets.token_hex(12), request, built, self._grader, self)
+        sandbox = Sandbox(secrets.token_hex(12), request, built, self._grader, self._workers)
         timer = asyncio.get_running_loop().call_later(
             request.ttl_s, self.end, sandbox.id, "has expired"
         )
@@ -54,8 +54,7 @@ class Sandboxes:
 
     def get(self, sandbox_id: str) -> Sandbox:
         if sandbox_id not in self._open:
-            why = self._endings.get(sandbox_id) or "does not exist, or has expired"
-            raise NoSuchSandbox(f"The sandbox {sandbox_id:.60} {why}. Open a new one.")
+            raise self._gone(sandbox_id)
         return self._open[sandbox_id][0]
 
     async def use(self, sandbox_id: str, call: Callable[[Sandbox], Awaitable[T]]) -> T:
@@ -63,7 +62,16 @@ class Sandboxes:
 
         async def in_turn() -> T:
             async with self.get(sandbox_id).turn:
-                return await call(self.get(sandbox_id))
+                sandbox = self.get(sandbox_id)
+                try:
+                    if sandbox.loss:
+                        raise sandbox.loss
+                    return await call(sandbox)
+                except CopyLost as cause:
+                    self.end(sandbox_id, f"was lost when {cause}")
+                    raise self._gone(sandbox_id) from None
+                finally:
+                    sandbox.last_used = time.monotonic()
 
         with self._grader.admitting():
             task = asyncio.ensure_future(in_turn())
@@ -82,28 +90,16 @@ class Sandboxes:
         if closing := self.end(self.get(sandbox_id).id, "was deleted"):
             await asyncio.shield(closing)
 
-    def take_worker(self) -> Worker:
-        if self.held >= self._settings.max_held_sandboxes:
-            raise Overloaded(f"{self.held} sandboxes hold a copy of their own; delete some.")
-        self.held += 1
-        self._idle = [worker for worker in self._idle if worker.alive]
-        worker = self._idle.pop() if self._idle else self._grader.scheduler.new_worker()
-        worker.borrower.pinned = True
-        return worker
-
-    def return_worker(self, worker: Worker) -> None:
-        self.held -= 1
-        if worker.alive and not worker.borrower.leases and len(self._idle) < _IDLE_WORKERS:
-            self._idle.append(worker)
-        else:
-            self._in_background(worker.close())
-
     async def aclose(self) -> None:
         for sandbox_id in list(self._open):
             self.end(sandbox_id, "ended with the service")
         while self._chores:
             await asyncio.wait(self._chores)
-        await asyncio.gather(*(worker.close() for worker in self._idle))
+        await self._workers.close()
+
+    def _gone(self, sandbox_id: str) -> NoSuchSandbox:
+        why = self._endings.get(sandbox_id) or "does not exist, or has expired"
+        return NoSuchSandbox(f"The sandbox {sandbox_id:.60} {why}. Open a new one.")
 
     def _in_background(self, chore: Awaitable[None]) -> asyncio.Future[None]:
         task = asyncio.ensure_future(chore)

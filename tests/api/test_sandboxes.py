@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.service import SLOW, Service, Shop, outcome, wait_until
+from tests.support.service import SLOW, Service, Shop, outcome, scratch_home, wait_until
 
 COUNT = "SELECT COUNT(*) FROM digit"
 
@@ -73,15 +73,75 @@ def test_the_present_state_or_a_final_answer_is_graded(box):
     assert box.count() == 7
 
 
-def test_reading_holds_nothing_and_holding_has_a_cap(home):
-    with Service(home, max_held_sandboxes=1) as service:
-        boxes = [Sandbox(Shop(service, "sqlite")) for _ in range(256)]
-        assert {box.count() for box in boxes} == {10}
-        assert service.metric("copies") <= 2
-        boxes[0].run("DELETE FROM digit")
-        boxes[1].post("execute", 429, sql="DELETE FROM digit")
-        service.http.delete(boxes[0].path)
-        assert boxes[1].run("DELETE FROM digit")["status"] == "ok"
+@pytest.fixture(scope="module")
+def cramped():
+    with scratch_home() as home, Service(home, max_held_sandboxes=1) as service:
+        yield service
+
+
+def test_reading_holds_nothing(cramped):
+    boxes = [Sandbox(Shop(cramped, "sqlite")) for _ in range(64)]
+    assert {box.count() for box in boxes} == {10}
+    assert cramped.metric("copies") <= 2
+
+
+@pytest.mark.dialects("sqlite", "duckdb")
+def test_a_connection_that_is_needed_stays_and_looking_needs_none(cramped, dialect):
+    holder, other = (Sandbox(Shop(cramped, dialect)) for _ in range(2))
+    for needs, ends in (("BEGIN", "COMMIT"), ("CREATE TEMP TABLE t (n INT)", "DROP TABLE t")):
+        assert holder.run(f"DELETE FROM digit WHERE d = 0; {needs}")["status"] == "ok"
+        other.post("execute", 429, sql="DELETE FROM digit")
+        for looking in ("PRAGMA table_info('digit')", "EXPLAIN SELECT * FROM digit"):
+            assert other.run(looking)["rows"]
+        assert holder.run(ends)["status"] == "ok"
+    assert other.run("DELETE FROM digit")["status"] == "ok"
+    assert (holder.count(), other.count()) == (9, 0)
+    for box in (holder, other):
+        cramped.http.delete(box.path)
+
+
+KEYS = {
+    "sqlite": ("INTEGER PRIMARY KEY", "last_insert_rowid() * changes() + 2 - total_changes()"),
+    "duckdb": ("INT DEFAULT 2", "2"),
+    "postgresql": ("SERIAL", "lastval()"),
+    "mysql": ("SERIAL", "LAST_INSERT_ID()"),
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["sqlite", *(pytest.param(n, marks=pytest.mark.slow) for n in KEYS if n != "sqlite")],
+)
+def test_sandboxes_take_turns_on_one_worker_and_lose_nothing(cramped, name):
+    key, last_key = KEYS[name]
+    boxes = [Sandbox(Shop(cramped, name)) for _ in range(2)]
+    for n, box in enumerate(boxes):
+        insert = f"INSERT INTO note (n) VALUES ({n})"
+        answer = box.run(f"CREATE TABLE note (id {key}, n INT); {insert}; {insert}")
+        assert answer["status"] == "ok", answer
+    for n, box in enumerate(boxes):
+        answer = box.run(f"SELECT {last_key}, COUNT(*), MAX(n) FROM note")
+        assert (answer["rows"], answer["lost"]) == ([[2, 2, n]], []), answer
+    boxes[0].post("checkpoints", name="a")
+    boxes[0].run("DELETE FROM note")
+    boxes[1].count()
+    boxes[0].post("restore", name="a")
+    assert boxes[0].run("SELECT COUNT(*) FROM note")["rows"] == [[2]]
+    for box in boxes:
+        cramped.http.delete(box.path)
+
+
+@pytest.mark.slow
+@pytest.mark.dialects("postgresql")
+def test_a_crash_that_is_over_before_the_next_call_is_still_told(cramped, dialect):
+    shop = Shop(cramped, dialect)
+    box = Sandbox(shop)
+    box.run("CREATE UNLOGGED TABLE kept AS SELECT 1 AS n")
+    [checkpointer] = cramped.descendants("checkpointer")
+    checkpointer.kill()
+    wait_until(lambda: set(cramped.descendants("checkpointer")) - {checkpointer}, "it is back")
+    assert "engine restarted" in box.post("execute", 404, sql="SELECT * FROM kept")["detail"]
+    assert shop.rows(COUNT) == [[10]]
 
 
 def test_a_sandbox_expires_by_itself(lite):

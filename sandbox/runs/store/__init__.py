@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from sandbox.home import make_private
 from sandbox.runs.store.annotations import Annotations
 from sandbox.runs.store.database import open_database
 from sandbox.runs.store.reviews import Reviews
@@ -17,6 +18,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         """Raises StoreUnavailable."""
         self.home = settings.home
+        make_private(settings.home)
         folder = settings.home / "runs"
         url = settings.store_url.get_secret_value() if settings.store_url else None
         self.engine = open_database(url, folder)
