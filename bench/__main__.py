@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import dumps, official, overhead, sizes, training
+from bench import dumps, many_databases, official, overhead, sizes, training
 from bench.rig import Inputs
 
 WORKLOADS = {
@@ -24,6 +24,11 @@ WORKLOADS = {
     **{
         f"dump-{name}": partial(dumps.loading, dialect=name)
         for name in ("postgresql", "mysql", "sqlite")
+    },
+    "small-databases": many_databases.small_databases,
+    **{
+        f"episodes-{name}": partial(many_databases.episodes, dialect=name)
+        for name in ("sqlite", "duckdb", "postgresql", "mysql")
     },
     "comparison": sizes.comparison,
     "long-runs": sizes.long_runs,

@@ -16,6 +16,7 @@ import docker
 import psutil
 
 from bench.rig import own_processes, resident_mb, serving
+from bench.soak_sandboxes import Bystanders
 from bench.soak_tasks import COPY_GROWTH_BYTES, DIALECTS, MEMORY_MB, task_and_score
 from sandbox.runtimes.docker.ownership import LOCK
 from sqlsandbox_client import Client, SandboxError
@@ -26,6 +27,7 @@ _ROUNDS = 5
 _ALLOWED_GROWTH = 1.5
 _SETTINGS = {
     "cache_bytes": 2**20,  # It fills in the first round, so that any later growth is a leak.
+    "max_held_sandboxes": 4,  # so that most of them rest
     "max_copy_growth_bytes": COPY_GROWTH_BYTES,
     **{f"{name}_memory_mb": MEMORY_MB for name in ("sqlite", "duckdb", "postgresql")},
 }
@@ -107,6 +109,8 @@ def main() -> None:
         watched, started = _Watched(service, asked.runtime), time.monotonic()
         killing = asked.kill_every_s, ended
         threading.Thread(target=watched.kill_now_and_then, args=killing, daemon=True).start()
+        bystanders = Bystanders(service.url, ended)
+        bystanders.start()
         for start, end in pairwise(asked.tasks * n // _ROUNDS for n in range(_ROUNDS + 1)):
             for fault in _faults(client, range(start, end), asked.clients):
                 faults.append(fault)
@@ -114,11 +118,14 @@ def main() -> None:
             usages.append(watched.usage())
             print(f"{end:,} tasks in {time.monotonic() - started:.0f} s: {usages[-1]}", flush=True)
         ended.set()
+        bystanders.join()
+        faults += bystanders.faults
         graded, retries = service.metric("verdicts_total"), service.metric("retries_total")
     late = [*_growth(usages), *[f"{graded:.0f} verdicts were given"] * (graded != asked.tasks)]
     summary = (
         f"{len(faults + late)} faults, {retries:.0f} second tries, kills {dict(watched.kills)}"
     )
+    print(", ".join(f"{count:,} {what}" for what, count in bystanders.counts.items()))
     print(*late, f"{asked.tasks:,} tasks: {summary}", sep="\n")
     sys.exit(bool(faults + late))
 

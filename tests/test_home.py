@@ -50,7 +50,7 @@ def test_an_open_home_is_closed_and_what_is_not_ours_is_left(home):
 def test_a_home_of_the_first_release_opens_whole(home):
     shutil.copytree(FIRST_HOME / "uploads", home / "uploads")
     (home / "runs").mkdir()
-    with closing(sqlite3.connect(home / "runs/runs.sqlite")) as store:
+    with closing(sqlite3.connect(home / "runs/store.sqlite")) as store:
         store.executescript((FIRST_HOME / "runs.sql").read_text())
     with Service(home) as service:
         for path, then in json.loads((FIRST_HOME / "replies.json").read_text()).items():

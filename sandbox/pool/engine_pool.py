@@ -21,6 +21,7 @@ from sandbox.settings import Settings
 
 _SPARE_LIFE_S = 60
 _PREPARED_LIFE_S = 600
+_CLOSING_S = 30
 
 
 class EnginePool:
@@ -156,14 +157,15 @@ class EnginePool:
                 if lease.copy.access is Access.PRIVATE:
                     self.recall(lease)
 
-    async def close(self) -> None:
+    async def close(self, removals: Iterable[asyncio.Task[None]] = ()) -> None:
+        """`removals` are of templates, and wait for their copies to go."""
         self.running.closing = True
         for lease in list(self._leases):
             self.take_back(lease)
         for built in self.budget.templates():
             self._stock.drop_spares(built)
-        if self._forgetting:
-            await asyncio.wait(self._forgetting, timeout=self._settings.max_copy_s)
+        if waited_for := {*self._forgetting, *removals}:
+            await asyncio.wait(waited_for, timeout=_CLOSING_S)
         await self.running.close()
 
     def _stop_if_overgrown(self, lease: Lease, size: int) -> None:

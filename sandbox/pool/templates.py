@@ -115,9 +115,7 @@ class Templates:
         for built in self._transient.values():
             if not built.bytes_in_memory:
                 self._retire(built.template)
-        if self._retiring:
-            await asyncio.wait(self._retiring, timeout=self._settings.max_copy_s)
-        await self.engine_pool.close()
+        await self.engine_pool.close(self._retiring)
 
     def _ensure(self, build: Build) -> tuple[bool, int]:
         """Whether the template has readers, and its size if it is in memory. Blocks."""

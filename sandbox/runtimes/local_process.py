@@ -55,6 +55,7 @@ class WatchedProcess:
         assert self._watcher.stdout
         self._watcher.stdout.readline()
         limit = str(memory_mb * 1024) if memory_mb else "unlimited"
+        log.touch(0o600)
         with log.open("wb") as output:
             self._server = launcher.start(
                 ["/bin/sh", "-c", _LIMITED, limit, *command],
@@ -108,6 +109,7 @@ class RunRecord:
 
     def write(self, path: Path) -> None:
         draft = path.with_suffix(".new")
+        draft.touch(0o600)
         draft.write_text(json.dumps(asdict(self)))
         flush(draft)
         draft.replace(path)
