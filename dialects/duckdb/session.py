@@ -41,6 +41,9 @@ _SIDE_EFFECTS = re.compile(
 _SHOWS_THE_READER = re.compile(r"duckdb_(databases|settings)|current_setting|pragma_database", re.I)
 _NOT_A_RESULT = (["Count"], ["Success"])
 _EXPLAIN = re.compile(r"\A\s*EXPLAIN\s+(ANALYZE\s+)?", re.I)
+_READING_PRAGMA = re.compile(
+    r"\s*PRAGMA\s+(table_info|show|show_tables|functions|collations|version|platform)\b", re.I
+)
 _RETURNING = re.compile(r"\bRETURNING\b", re.I)
 
 
@@ -83,7 +86,7 @@ class DuckDBSession(FileSession):
             raise SqlError("no_sql", "there is no statement in it")
         reads = all(map(self._is_query, statements))
         reads = reads and not (self._views_have_effects or _SIDE_EFFECTS.search(sql))
-        texts = (sql, *(statement.query for statement in statements))  # A PRAGMA is rewritten.
+        texts = (sql, *(statement.query for statement in statements))  # Some are rewritten.
         if self._reader and (not reads or any(map(_SHOWS_THE_READER.search, texts))):
             raise NeedsPrivateCopy
         self._changes += not reads
@@ -104,7 +107,9 @@ class DuckDBSession(FileSession):
         return result
 
     def _is_query(self, statement: Any) -> bool:
-        """A SELECT, or the plan of one."""
+        """A SELECT, the plan of one, or a PRAGMA that stands for one."""
+        if _READING_PRAGMA.match(statement.query):
+            return True
         if statement.type == duckdb.StatementType.EXPLAIN:
             with suppress(duckdb.Error):
                 [statement] = self._connection.extract_statements(_EXPLAIN.sub("", statement.query))

@@ -10,7 +10,7 @@ from dialects.base import Access, Copy, Loader, Template
 from dialects.errors import LoadError
 from dialects.files import LARGEST_IMAGE, FileEngine
 from dialects.host import Host
-from dialects.sqlite.loader import SQLiteLoader
+from dialects.sqlite.loader import SQLiteLoader, require_whole
 
 _VERSIONS = slice(18, 20)
 _WITHOUT_WAL = b"\1\1"
@@ -26,6 +26,7 @@ class _ImageLoader(SQLiteLoader):
             raise LoadError(file, None, error.strerror or str(error)) from None
         if not image.startswith(b"SQLite format 3\0"):
             raise LoadError(file, None, "it is not a SQLite file")
+        require_whole(file, image, len(image))
         if image[_VERSIONS] == b"\2\2":  # A database in memory can have no write-ahead log.
             image = image[: _VERSIONS.start] + _WITHOUT_WAL + image[_VERSIONS.stop :]
         self._copy = replace(self._copy, image=image)

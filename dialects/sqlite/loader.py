@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from dialects.errors import LoadError
 from dialects.files import FileLoader
@@ -49,10 +50,23 @@ _HARMLESS_COMMANDS = frozenset(
 class SQLiteLoader(FileLoader):
     side_files = ("-wal", "-journal")
 
+    def restore(self, file: str, path: Path) -> None:
+        super().restore(file, path)
+        with path.open("rb") as stream:
+            require_whole(file, stream.read(100), path.stat().st_size)
+
     def statements(self, script: Script) -> Iterator[tuple[str, Statement]]:
         for file, (line, sql) in shell_statements(script, SYNTAX, _PLAIN_ROWS):
             is_utf8 = sql.isascii() or not NOT_UTF8.search(sql)
             yield file, Statement(line, sql if is_utf8 else _with_text_in_hex(sql))
+
+
+def require_whole(file: str, header: bytes, size: int) -> None:
+    """SQLite reads the missing end of a last page as zeros, and its own check may pass them."""
+    page_size, pages = (int.from_bytes(part, "big") for part in (header[16:18], header[28:32]))
+    page_size = 65536 if page_size == 1 else page_size
+    if size < pages * page_size and size % page_size:
+        raise LoadError(file, None, "database disk image is malformed (the file is cut short)")
 
 
 def shell_statements(

@@ -40,6 +40,8 @@ class Slot:
     def first_free(cls, home: Path, dialect: str, runtime: str) -> "Slot":
         parent = home / "engines" / dialect / runtime
         try:
+            for folder in (parent.parent, parent):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return next(filter(None, (cls.take(parent / str(n)) for n in itertools.count())))
         except OSError as error:
             raise EngineUnavailable(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from sandbox.pool.errors import Overloaded
-from sandbox.workers import Grader
+from sandbox.workers.grader import Grader
 from sandbox.workers.process import Worker
 
 _IDLE_WORKERS = 2
