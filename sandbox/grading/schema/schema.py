@@ -38,6 +38,7 @@ class Schema:
     def __init__(self, catalog: Catalog, dialect: Dialect) -> None:
         self.catalog = catalog
         self.dialect = dialect
+        self._quotes_keep_case = dialect.storage.fold_name("Aa") != "Aa"
         self.tables = {dialect.table_key(table.name): table for table in catalog.tables}
         self.named: dict[Key, CatalogObject] = {}
         self.nameless: defaultdict[tuple[str, str], list[CatalogObject]] = defaultdict(list)
@@ -51,7 +52,7 @@ class Schema:
 
     def fold(self, name: str) -> str:
         """The same for all the ways to write the name of anything but a table."""
-        return name if self.dialect.storage.folds_names else name.lower()
+        return name if self._quotes_keep_case else name.lower()
 
     def family(self, each: CatalogObject) -> str:
         """The name of what it belongs to, or else its own."""
@@ -130,7 +131,7 @@ class Schema:
     @cached_property
     def _exact_names(self) -> set[str]:
         """Where a table is found only in its own case, even without quotes."""
-        if self.dialect.storage.folds_names or self.dialect.ignores_case_of_tables:
+        if self._quotes_keep_case or self.dialect.ignores_case_of_tables:
             return set()
         return {name.lower() for name in self.tables}
 
