@@ -8,7 +8,16 @@ from pydantic import BaseModel, Field
 from sandbox.api.openapi import takes
 from sandbox.api.replies import reply
 from sandbox.api.requests import read_model, read_object, well_spelt
-from sandbox.grading.task import Checks, ExecuteRequest, Flag, PlanRequest, Seconds, Sources, Sql
+from sandbox.grading.task import (
+    Checks,
+    ExecuteRequest,
+    Flag,
+    Golds,
+    PlanRequest,
+    Seconds,
+    Sources,
+    Sql,
+)
 from sandbox.grading.verdict import Verdict
 from sandbox.sandboxes.calls import SandboxExecution
 from sandbox.sandboxes.registry import Sandboxes
@@ -45,6 +54,7 @@ class SandboxTask(BaseModel):
 
     pred_sql: Sql = Field((), description="Leave it out to have the present state judged.")
     gold_sql: Sql = ()
+    other_golds: Golds = ()
     test_cases: Sources = ()
     checks: Checks = ()
 

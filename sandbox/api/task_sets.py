@@ -13,7 +13,7 @@ from sandbox.api.replies import reply
 from sandbox.api.requests import read_model
 from sandbox.api.stored import LARGEST_NUMBER, Limit, Offset, Stored, read_with_files
 from sandbox.benchmarks.entry import Entry
-from sandbox.grading.task import DialectName, InvalidTask
+from sandbox.grading.task import DialectName, InvalidTask, ProfileName
 from sandbox.runs.store.task_sets import TaskSetInfo
 from sandbox.task_sets.predictions import answer_from_json
 from sandbox.task_sets.tasks import TaskFiles, read_tasks
@@ -44,6 +44,7 @@ class NewTaskSet(BaseModel):
     dialect: DialectName | None = None
     db_id: str | None = Field(None, description="For tasks that name no database.")
     ignore_unknown: bool = False
+    profile: ProfileName | None = Field(None, description="`spider`, for its gold file.")
     tasks: list[Any] | None = None
     solutions: list[Any] | None = None
     difficulty: list[Any] | None = None
@@ -101,6 +102,7 @@ async def create_task_set(request: Request, store: Stored) -> Response:
             body.dialect,
             body.db_id,
             body.ignore_unknown,
+            body.profile,
         )
 
         def save() -> TaskSetInfo:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from dialects.values import Row
-from sandbox.benchmarks.base import Answered, Format, as_script
-from sandbox.files.record import BadFile, Record, id_key
+from sandbox.benchmarks.base import Answered, Format, as_script, sql_file_name
+from sandbox.files.record import BadFile, Record
 from sandbox.files.records import InputFile, whole_text
 from sandbox.grading.by_comparison import ComparingProfile
 from sandbox.grading.compare.judgement import Judgement
@@ -31,8 +31,7 @@ class Beaver(Format):
 
     def prediction_files(self, answered: Answered) -> Iterator[tuple[str, str]]:
         for entry, answer in answered:
-            name = quote(id_key(entry.id), safe=" ", errors="backslashreplace")
-            yield f"generated/{name}.sql", as_script(answer.sql)
+            yield f"generated/{sql_file_name(entry)}", as_script(answer.sql)
 
 
 def folder_records(source: InputFile, subfolder: str, field: str) -> Iterator[Record]:

@@ -10,7 +10,7 @@ from typing import Any
 from dialects.base import Mode
 from dialects.errors import SqlError
 from dialects.values import Row
-from sandbox.benchmarks.base import Answered, Format, as_script
+from sandbox.benchmarks.base import Answered, Format, as_script, is_gold_line
 from sandbox.benchmarks.entry import Entry
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Script, ScriptFailed
@@ -36,9 +36,8 @@ class Bird(Format):
     without_solutions = "its SQL fields are empty, as in BIRD's hidden test set"
 
     def recognises(self, record: Record) -> bool:
-        is_gold_line = set(record.fields) == {"SQL", "db_id"}
         described = record.has("question_id", "evidence", "difficulty")
-        return record.has("SQL") and (is_gold_line or described)
+        return record.has("SQL") and (is_gold_line(record) or described)
 
     def own_fields(self, record: Record, dialect: str) -> dict[str, Any]:
         return {}

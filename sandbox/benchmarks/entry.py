@@ -52,7 +52,8 @@ class Entry:
 
     @property
     def has_solution(self) -> bool:
-        return bool(self.gold_sql or self.fields.get("test_cases") or self.fields.get("checks"))
+        has_tests = self.fields.get("test_cases") or self.fields.get("checks")
+        return bool(self.gold_sql or has_tests or self.fields.get("gold_result") is not None)
 
     def task(self, pred_sql: Sequence[str] = (), **changes: Any) -> Task:
         """Raises InvalidTask."""

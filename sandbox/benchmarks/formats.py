@@ -13,5 +13,8 @@ def formats() -> dict[str, Format]:
     return {each.name: each for each in found}
 
 
-def recognise(record: Record) -> Format:
+def recognise(record: Record, profile: str | None = None) -> Format:
+    for each in formats().values():
+        if each.profile == profile and each.shares_shape(record):
+            return each
     return next(each for each in formats().values() if each.recognises(record))

@@ -12,7 +12,7 @@ DB_ID = OF_TASK["db_id"]
 PREDICTION = OF_TASK["pred_sql"]
 OTHER_PREDICTION = ("predicted_sql", "prediction", "pred", "generated_sql", "generated_query")
 """What other tools call a model's answer. None of these is ever a gold."""
-QUESTION = ("question", "nl_prompt", "query")
+QUESTION = ("question", "nl_prompt", "sql_prompt", "query")
 
 HINTS = {
     "tables": ("tables", "gold_tables"),
@@ -33,6 +33,8 @@ STRUCTURED = (
     *CODE,
     *(name for spellings in HINTS.values() for name in spellings),
     "sub_sqls",
+    "gold_result",
+    "other_golds",
     "conditions",
     "options",
     "checks",

@@ -61,6 +61,9 @@ def evaluate(
         list[str] | None,
         option("--option", "A comparison option. May repeat.", metavar="KEY=VALUE"),
     ] = None,
+    keep_distinct: Annotated[
+        bool, option("--keep-distinct", "Under `spider`, leave DISTINCT in the SQL.")
+    ] = False,
     solutions: Solutions = None,
     difficulty: Annotated[Path | None, option("--difficulty", "For a BIRD gold file.")] = None,
     platinum: Annotated[
@@ -103,7 +106,7 @@ def evaluate(
         profile=profile,
         gold_dialect=gold_dialect,
         timeout_s=timeout_s,
-        options=dict(map(_setting, compare or ())),
+        options=dict(map(_setting, [*(compare or ()), *["keep_distinct=true"] * keep_distinct])),
         privileged=privileged,
         r_ves=r_ves,
         refute=refute,
@@ -115,7 +118,12 @@ def evaluate(
     inputs = [tasks, *(pred or ()), *supplements.values(), Path(baseline) if baseline else None]
     task_files.check_outputs([out, html, junit], inputs)
     opened = task_files.open_tasks(
-        tasks, dialect=dialect, db_id=db_id, ignore_unknown=ignore_unknown, **supplements
+        tasks,
+        dialect=dialect,
+        db_id=db_id,
+        ignore_unknown=ignore_unknown,
+        profile=profile,
+        **supplements,
     )
     with opened as task_set, Store(settings) as store:
         if pred == [Path("gold")]:

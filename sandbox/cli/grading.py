@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.progress import MofNCompleteColumn
 
+from sandbox.benchmarks.formats import formats
 from sandbox.cli import common
 from sandbox.cli.common import BAD_INPUT, FAILED, GATE_FAILED, err, out
 from sandbox.cli.gate import Gate, show_breach
@@ -13,7 +14,7 @@ from sandbox.cli.progress import prepare, progress_bars
 from sandbox.cli.scores import show_json, show_summary
 from sandbox.cluster import grader_for
 from sandbox.runs.export import export_run
-from sandbox.runs.runner import grade_run
+from sandbox.runs.runner import OUT_OF_REACH, grade_run
 from sandbox.runs.store import Filter, Run, Store
 from sandbox.runs.summary import Summary, summarise
 from sandbox.settings import Settings
@@ -66,7 +67,7 @@ def grade_and_report(
     if summary.total is None or summary.total.unscored == summary.total.answers:
         err.print("No task could be scored.", style="red")
         return FAILED
-    if "invalid_task" in summary.statuses:
+    if summary.statuses.get("invalid_task", 0) > summary.reasons.get(OUT_OF_REACH, 0):
         return BAD_INPUT
     return GATE_FAILED if breaches else 0
 
@@ -92,7 +93,8 @@ def write(path: Path, parts: Iterable[str]) -> None:
 async def _grade(settings: Settings, store: Store, run: Run, token: str) -> None:
     async with grader_for(settings) as grader:
         if not settings.ray:  # There, each node builds what it needs.
-            await prepare(grader.pool, store.verdicts.databases_pending(run.id))
+            skipped = formats()[run.format].out_of_reach
+            await prepare(grader.pool, store.verdicts.databases_pending(run.id, but=skipped))
         with progress_bars(MofNCompleteColumn()) as bars:
             bar = bars.add_task("Grading", total=run.answers, completed=run.done)
             await grade_run(store, grader, run, token, lambda batch: bars.advance(bar, len(batch)))

@@ -25,6 +25,7 @@ def open_tasks(
     dialect: str | None,
     db_id: str | None,
     ignore_unknown: bool,
+    profile: str | None = None,
     **supplements: Path | None,
 ) -> "TaskSet":
     from sandbox.files.records import InputFile
@@ -39,6 +40,7 @@ def open_tasks(
         dialect,
         db_id,
         ignore_unknown,
+        profile,
     )
     task_set = read_tasks(files)
     require_solutions(task_set)

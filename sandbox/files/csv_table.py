@@ -14,7 +14,7 @@ from sandbox.files.record import BadFile, fold, quoted
 _SEPARATORS = ("\t", ";", "|", ",")  # a comma is the likeliest to be part of a value
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.I)
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
-_LONGEST_LINE = 2**27
+LONGEST_LINE = 2**27
 _SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 2**20
 _SNIFFED_CHARACTERS = 2**11  # the sniffer's time grows faster than its sample
@@ -41,7 +41,7 @@ class CsvTable:
     """If `known` has folded names of columns, the header is the row with the most of them."""
 
     def __init__(self, text: TextIO, name: str, known: Collection[str] = ()) -> None:
-        csv.field_size_limit(_LONGEST_LINE)
+        csv.field_size_limit(LONGEST_LINE)
         self._text, self._name = text, name
         layout = self._layout(text.read(_SAMPLE_CHARACTERS), known)
         self.separator, self.line = layout.separator, layout.line
@@ -89,9 +89,9 @@ class CsvTable:
             raise BadRow(self._name, line, cause) from None
 
     def _lines(self) -> Iterator[str]:
-        for number, line in enumerate(iter(partial(self._text.readline, _LONGEST_LINE), ""), 1):
-            if len(line) == _LONGEST_LINE:
-                raise BadRow(self._name, number, f"the line is over {_LONGEST_LINE:,} characters")
+        for number, line in enumerate(iter(partial(self._text.readline, LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE:
+                raise BadRow(self._name, number, f"the line is over {LONGEST_LINE:,} characters")
             yield line
 
     def _layout(self, sample: str, known: Collection[str]) -> _Layout:

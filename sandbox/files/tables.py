@@ -1,6 +1,7 @@
 """CSV and Parquet files as records."""
 
 import ast
+import csv
 import json
 import math
 import warnings
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from dialects.installing import pip_command
-from sandbox.files.csv_table import CsvTable, NoHeader
+from sandbox.files.csv_table import LONGEST_LINE, CsvTable, NoHeader
 from sandbox.files.record import BadFile, Fields, Record, examples, fold
 
 
@@ -29,6 +30,16 @@ def csv_records(text: TextIO, name: str, fields: Fields) -> Iterator[Record]:
         named = ((column, cell) for column, cell in zip(table.header, row, strict=True) if column)
         cells = {column: _cell(column, cell, fields) for column, cell in named}
         yield Record(f"{name}, line {line}", cells)
+
+
+def csv_rows(path: Path) -> list[list[str]]:
+    """A file that a program wrote, with each cell just as it stands."""
+    csv.field_size_limit(LONGEST_LINE)
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as text:
+            return list(csv.reader(text))
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise BadFile(f"{path}: cannot be read as CSV in UTF-8: {error}") from None
 
 
 def _cell(column: str, cell: str, fields: Fields) -> Any:

@@ -7,8 +7,8 @@ from pydantic import AliasChoices, BaseModel
 
 from sandbox.files.record import fold
 
-_WITHOUT_EFFECT = ("id", "clean_up_sql", "external_data")
-"""Fields that change no verdict."""
+_WITHOUT_EFFECT = ("id", "clean_up_sql", "external_data", "question")
+"""Fields that seldom change a verdict."""
 _SHORTEST = 5
 """A shorter name is one slip away from ordinary words."""
 _LONGEST = 100

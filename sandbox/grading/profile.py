@@ -20,6 +20,8 @@ class Profile(ABC):
     """What its benchmark calls the share of answers that pass."""
     reports_non_empty_golds: ClassVar[bool] = False
     """Whether a run also gives that share without the golds that have no rows."""
+    uses_test_suites: ClassVar[bool] = False
+    """Whether an answer must also pass on the other SQLite files in its database's folder."""
 
     @abstractmethod
     def judge(self, task: Task, database: Database) -> Verdict:
@@ -31,6 +33,10 @@ class Profile(ABC):
         A counterexample must differ under them.
         """
         return None
+
+    def without_notation(self, task: Task) -> Task:
+        """The task as other profiles can read it, where its benchmark writes more than SQL."""
+        return task
 
     def quirks(self, dialect: str) -> Quirks:
         """How its tests' helpers behave, if it takes tests."""

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from dialects.analysis import Variation
 from dialects.errors import SqlError
-from dialects.results import Result
+from dialects.results import Column, Result
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.grading import writes
 from sandbox.grading.compare import results
+from sandbox.grading.compare.given_rows import compare_given
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.compare.ordering import Ordering
 from sandbox.grading.compare.texts import dates_from_text
-from sandbox.grading.task import Task
+from sandbox.grading.golds import against_each
+from sandbox.grading.task import Rows, Task
 from sandbox.grading.ties import GoldOrder
 from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Verdict
 
@@ -23,10 +25,34 @@ _VARIES = SqlError("not_comparable", f"its result {DIFFERS_BETWEEN_RUNS}")
 
 
 def judge_strictly(task: Task, database: Database) -> Verdict:
+    return against_each(task.each_gold(), database, _verdict)
+
+
+def _verdict(task: Task, database: Database) -> Verdict:
     try:
-        return _judge(task, database).verdict(database.dialect)
+        if task.gold_result is None:
+            return _judge(task, database).verdict(database.dialect)
+        return _judge_by_rows(task, task.gold_result, database).verdict(database.dialect)
     except ScriptFailed as failure:
         return Verdict.of_error(failure.error)
+
+
+def _judge_by_rows(task: Task, given: Rows, database: Database) -> Judgement:
+    """Such a gold changes nothing, and if it has no rows, any columns will do."""
+    pred, options = database.run(task.pred_script()).checked(), task.options
+    result = results.with_widths(pred.result, database.dialect)
+    columns = (Column("", ""),) * len(given[0]) if given else result.columns
+    if not given:
+        database.notes.warn("empty_gold")
+
+    def compare(rows: Rows) -> Judgement:
+        order = Ordering(rows) if options.order is True else None
+        return results.compare(Result(columns, rows), result, options, lambda: order)
+
+    found = compare_given(given, result.rows, compare, by_position=options.column_order)
+    if found.passed and pred.changes:
+        return writes.difference(task, database, Outcome(task.gold_script()), pred) or found
+    return found
 
 
 def _judge(task: Task, database: Database) -> Judgement:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from sandbox.copies.database import Database
-from sandbox.grading.by_comparison import against_any_gold
 from sandbox.grading.by_tests import judge_by_tests
+from sandbox.grading.golds import against_any_gold
 from sandbox.grading.profile import Profile
 from sandbox.grading.strict import judge_strictly
 from sandbox.grading.task import Options, Task

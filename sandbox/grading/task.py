@@ -1,7 +1,8 @@
 """What callers ask for. A benchmark's record is valid as it is: other fields are ignored."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from math import isfinite
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -22,7 +23,9 @@ import dialects
 from dialects import DEFAULT, canonical_name
 from dialects.base import Mode
 from dialects.errors import ErrorKind
+from dialects.values import Row
 from sandbox.copies.outcome import Script
+from sandbox.files.nesting import is_too_deep
 from sandbox.grading.misspelling import misspelling
 from sandbox.grading.registry import profile_names, profiles
 
@@ -30,6 +33,11 @@ SEPARATOR = "[split]"
 MOST_CHECKS = 200
 """And so many declared answers of each kind."""
 GOLD_NAMES = ("gold_sql", "sol_sql", "SQL", "sql")
+_MOST_GOLDS = 256
+
+Rows = list[Row]
+Gold = tuple[str, ...] | Rows
+"""A tuple is SQL, and a list is rows."""
 
 
 class InvalidTask(Exception):
@@ -53,6 +61,39 @@ def _sql_items(value: Any) -> tuple[str, ...]:
     return tuple(items)
 
 
+def _from_json_text(value: Any) -> Any:
+    """A table cannot hold cells of mixed types, so rows may come as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            return value if is_too_deep(parsed := json.loads(value)) else parsed
+    return value
+
+
+def _rows(value: Any) -> Rows | None:
+    if (value := _from_json_text(value)) is None:
+        return None
+    if not isinstance(value, list) or not all(isinstance(row, list | tuple) for row in value):
+        raise ValueError("must be a list of rows, each a list of cells")
+    if not all(row and len(row) == len(value[0]) for row in value):
+        raise ValueError("each row must have the same number of cells, and at least one")
+    return list(map(tuple, value))
+
+
+def _golds(value: Any) -> tuple[Gold, ...]:
+    def gold(given: Any) -> Gold:
+        if isinstance(given, list) and not (given and isinstance(given[0], str)):
+            return _rows(given) or []
+        if not isinstance(given, str | list | tuple) or not (sql := _sql_items(given)):
+            raise ValueError("each must be SQL or a list of rows")
+        return sql
+
+    value = _from_json_text(value)
+    golds = [value] if isinstance(value, str) and value else value or ()
+    if not isinstance(golds, list | tuple) or len(golds) > _MOST_GOLDS:
+        raise ValueError(f"must be a list of at most {_MOST_GOLDS} golds")
+    return tuple(map(gold, golds))
+
+
 def _identifier(value: Any) -> str | int | float | None:
     if value is None or type(value) in (str, int) or (type(value) is float and isfinite(value)):
         return cast(str | int | float | None, value)
@@ -74,6 +115,16 @@ Sql = Annotated[tuple[str, ...], PlainValidator(_sql_items, json_schema_input_ty
 Sources = Annotated[
     tuple[str, ...],
     PlainValidator(lambda value: tuple(_texts(value)), json_schema_input_type=_TextOrList),
+]
+GoldRows = Annotated[
+    Rows | None, PlainValidator(_rows, json_schema_input_type=list[list[Any]] | None)
+]
+Golds = Annotated[
+    tuple[Gold, ...], PlainValidator(_golds, json_schema_input_type=list[str | list[Any]] | None)
+]
+Position = Annotated[int, Field(ge=0)]
+Question = Annotated[
+    str | None, BeforeValidator(lambda value: value if isinstance(value, str) else None)
 ]
 TaskId = Annotated[
     str | int | float | None,
@@ -149,7 +200,7 @@ class PlanRequest(Request):
 
 
 class Options(BaseModel):
-    """Changes to the `strict` rules."""
+    """Changes to the `strict` rules, and the switches of benchmarks' evaluators."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -159,6 +210,11 @@ class Options(BaseModel):
     rel_tol: Tolerance | None = None
     abs_tol: Tolerance | None = None
     names: bool = False
+    keep_distinct: bool = Field(False, description="Under `spider`, leave DISTINCT in the SQL.")
+    ignore_order: bool = Field(False, description="Under `spider2`, sort each column.")
+    condition_cols: list[Position] | list[list[Position] | None] | None = Field(
+        None, description="Under `spider2`, the gold's columns that count; or a list for each gold."
+    )
 
 
 class Check(BaseModel):
@@ -199,6 +255,8 @@ class Task(Request):
 
     pred_sql: Annotated[Sql, _also("pred_sql", "pred_sqls")]
     gold_sql: Annotated[Sql, _also(*GOLD_NAMES)] = ()
+    gold_result: GoldRows = Field(None, description="Rows, in place of `gold_sql`.")
+    other_golds: Golds = Field((), description="More golds of equal rank, each SQL or rows.")
     issue_sql: Annotated[Sql, _also("issue_sql", "error_sql")] = ()
     profile: ProfileName = "strict"
     options: Annotated[Options, _NullIsEmpty] = Options()
@@ -222,7 +280,8 @@ class Task(Request):
     test_timeout_s: Seconds = Field(120, description="For each test.")
     efficiency: Flag = False
     conditions: Annotated[dict[str, Any], _NullIsEmpty] = Field(default_factory=dict)
-    category: str | None = None
+    category: Annotated[str | None, _also("category", "query_category")] = None
+    question: Question = Field(None, description="Under `defog`, it may ask for an order.")
 
     @property
     def dialects(self) -> tuple[str, ...]:
@@ -247,6 +306,18 @@ class Task(Request):
         """Under `strict`, a task without tests is compared."""
         return self.has_tests or not profiles()[self.profile].compares
 
+    def each_gold(self) -> Iterator["Task"]:
+        """The task once for each of its golds of equal rank."""
+        yield self.model_copy(update={"other_golds": ()}) if self.other_golds else self
+        for gold in self.other_golds:
+            yield self.with_golds([gold])
+
+    def with_golds(self, golds: Sequence[Gold]) -> Self:
+        first, *others = golds
+        sql, rows = (first, None) if isinstance(first, tuple) else ((), first)
+        changes = {"gold_sql": sql, "gold_result": rows, "other_golds": tuple(others)}
+        return self.model_copy(update=changes)
+
     def gold_script(self, mode: Mode = Mode.STATEMENT) -> Script:
         return Script(self.gold_sql, "gold", self.gold_timeout, mode)
 
@@ -268,6 +339,12 @@ class Task(Request):
         for number, check in enumerate(self.checks):
             if not dialects.get(self.dialect).has_sql(check.sql):
                 raise ValueError(f"checks.{number}.sql: there is no SQL in it")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_first_gold(self) -> Self:
+        if self.gold_sql and self.gold_result is not None:
+            raise ValueError("gold_result: give it or gold_sql, and any more as other_golds")
         return self
 
     @model_validator(mode="after")

@@ -48,6 +48,7 @@ class Pool:
         self._templates: dict[str, Templates] = {}
         self._starting: dict[str, asyncio.Task[Templates]] = {}
         self._known: dict[tuple[str, str], _Known] = {}
+        self._suites: dict[str, tuple[float, list[str]]] = {}
         self._shared = SharedWork()
         self._failures = Failures()
         self._turns = Turns()
@@ -68,6 +69,14 @@ class Pool:
                 if built.is_transient:
                     self._templates[dialect].recent(built.template)
                 return built
+
+    async def test_suite(self, db_id: str) -> list[str]:
+        """The `db_id`s of the other databases in its folder."""
+        checked, found = self._suites.get(db_id, (-_RECHECK_S, []))
+        if time.monotonic() - checked >= _RECHECK_S:
+            found = await asyncio.to_thread(self.sources.test_suite, db_id)
+            self._suites[db_id] = time.monotonic(), found
+        return found
 
     async def inline_template(self, source: InlineSource) -> BuiltTemplate:
         """Raises `EngineUnavailable` or `LoadError`."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from sandbox.benchmarks.entry import Entry
+from sandbox.grading.profile import profile_named
 from sandbox.grading.task import DialectName, Options, ProfileName, Seconds, Task
 
 _OF_THE_RUN = {"strict", "sample", "seed", "options"}
@@ -43,7 +44,9 @@ class RunOptions(BaseModel):
     def task(self, entry: Entry, pred_sql: Sequence[str] = ()) -> Task:
         """The task as this run grades it. Raises InvalidTask."""
         options = {**entry.fields.get("options", {}), **self.options}
-        return entry.task(pred_sql, options=options, **self._replacements)
+        task = entry.task(pred_sql, options=options, **self._replacements)
+        own = entry.fields["profile"]
+        return task if task.profile == own else profile_named(own).without_notation(task)
 
     @property
     def _replacements(self) -> dict[str, Any]:

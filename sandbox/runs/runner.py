@@ -5,13 +5,17 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from sandbox.benchmarks.formats import formats
 from sandbox.grading.task import Task
-from sandbox.grading.verdict import Opinion
+from sandbox.grading.verdict import Opinion, Verdict
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import Item, Run, Store
 from sandbox.runs.store.verdicts import Graded
 from sandbox.task_sets.subtasks import subtask_scores
 from sandbox.workers.grader import Grader
+
+OUT_OF_REACH = "out_of_reach"
+"""The reason of a task that no engine here can run, which is no fault of the input."""
 
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 _UNSAVED = 1000
@@ -45,6 +49,7 @@ async def grade_run(
     lanes = 1 if run.options.r_ves else grader.lanes(run.attempts)
     jobs: asyncio.Queue[_Job | None] = asyncio.Queue(lanes)
     recorder = _Recorder(store, run.id, on_saved)
+    out_of_reach = formats()[run.format].out_of_reach
 
     async def feed() -> None:
         pages = _jobs(store, run)
@@ -56,7 +61,11 @@ async def grade_run(
 
     async def lane() -> None:
         while job := await jobs.get():
-            await recorder.add(await _grade(grader, job, run.options))
+            why_not = out_of_reach.get(job.task.category or "")
+            graded = (
+                _not_graded(job, why_not) if why_not else await _grade(grader, job, run.options)
+            )
+            await recorder.add(graded)
 
     async def renew() -> None:
         while await asyncio.to_thread(store.runs.renew, run.id, token):
@@ -83,6 +92,14 @@ def _jobs(store: Store, run: Run) -> Iterator[list[_Job]]:
         return _Job(item, task, subtask_scores(task.pred_sql, task.dialect, item.entry.hints))
 
     return ([job(item) for item in page] for page in store.verdicts.pending(run.id))
+
+
+def _not_graded(job: _Job, why: str) -> Graded:
+    task = job.task
+    verdict = Verdict(
+        id=task.id, status="invalid_task", profile=task.profile, reason=OUT_OF_REACH, message=why
+    )
+    return Graded(job.item.entry.position, job.item.attempt, verdict)
 
 
 async def _grade(grader: Grader, job: _Job, options: RunOptions) -> Graded:

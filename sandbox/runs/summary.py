@@ -21,7 +21,7 @@ GROUPINGS = ("difficulty", "category", "dialect", "db_id")
 _EASY_TO_HARD = ("simple", "easy", "moderate", "medium", "challenging", "hard", "extra")
 _USUAL_KS = (1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100, 128, 256, 512)
 # A verdict that lacks one of these counts as 0. Any other metric is averaged where it is given.
-_OVER_ALL_ANSWERS = ("soft_f1", "r_ves")
+_OVER_ALL_ANSWERS = ("soft_f1", "r_ves", "exact_match")
 _SEARCHES = ("refuted", "survived", "skipped")
 _SUBTASKS = tuple(
     f"{part}_{measure}"

@@ -1,6 +1,7 @@
 """Judges what a sandbox holds now. The job's first template is a snapshot of it."""
 
 from dataclasses import replace
+from functools import partial
 
 from dialects.errors import SqlError
 from dialects.results import Result
@@ -10,6 +11,7 @@ from sandbox.grading import writes
 from sandbox.grading.by_tests import verdict_of_trial
 from sandbox.grading.checks import run_checks
 from sandbox.grading.compare.judgement import Judgement
+from sandbox.grading.golds import against_each
 from sandbox.grading.grade import completed
 from sandbox.grading.profile import profile_named
 from sandbox.grading.protocol.helpers import Helpers
@@ -26,7 +28,7 @@ def grade_present_state(task: Task, database: Database) -> Verdict:
         if task.has_tests:
             verdict = _test(task, snapshot)
         else:
-            verdict = _compare(task, database.for_gold, snapshot)
+            verdict = against_each(task.each_gold(), database.for_gold, partial(_verdict, snapshot))
     except ScriptFailed as failure:
         verdict = Verdict.of_error(failure.error)
     return completed(verdict, task, database)
@@ -42,7 +44,16 @@ def _test(task: Task, snapshot: Database) -> Verdict:
     return verdict_of_trial(trial, snapshot, quirks)
 
 
+def _verdict(snapshot: Database, task: Task, original: Database) -> Verdict:
+    try:
+        return _compare(task, original, snapshot)
+    except ScriptFailed as failure:
+        return Verdict.of_error(failure.error)
+
+
 def _compare(task: Task, original: Database, snapshot: Database) -> Verdict:
+    if task.gold_result is not None:
+        raise ScriptFailed.of("gold", None, _ONLY_READS)
     gold = original.run(task.gold_script()).checked()
     if not gold.changes:
         raise ScriptFailed.of("gold", None, _ONLY_READS)

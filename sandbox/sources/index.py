@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sandbox.sources.formats import SQLITE
+from sandbox.sources.formats import SQLITE, entries
 from sandbox.sources.layouts import Survey
 from sandbox.sources.source import DatabaseSource
 from sandbox.sources.uploads import Uploads
@@ -42,6 +42,10 @@ class SourceIndex:
         self._survey = Survey(self._data)
         return [self._described(source) for source in self._known()]
 
+    def test_suite(self, db_id: str) -> list[str]:
+        """The other `.sqlite` files in a database's own folder, each named `db_id/file`."""
+        return [f"{db_id}/{file.name}" for file in self._suite_files(db_id)]
+
     def stage(self, dialect: str, db_id: str, filename: str | None, file: Path) -> DatabaseSource:
         """Take a copy of an upload, to be tried and then published or discarded."""
         return self._uploads.stage(dialect, db_id, filename, file)
@@ -68,7 +72,18 @@ class SourceIndex:
         return original and replace(original, dialect=dialect, derived=True, script_dialect=SQLITE)
 
     def _explicit(self, dialect: str, db_id: str) -> DatabaseSource | None:
+        owner, _, name = db_id.partition("/")
+        if name and dialect == SQLITE:
+            file = next((file for file in self._suite_files(owner) if file.name == name), None)
+            return file and DatabaseSource(SQLITE, db_id, file)
         return self._uploads.get(dialect, db_id) or self._survey.sources.get((dialect, db_id))
+
+    def _suite_files(self, db_id: str) -> list[Path]:
+        source = self._explicit(SQLITE, db_id)
+        if source is None or source.uploaded or source.path.parent.name != db_id:
+            return []
+        files = entries(source.path.parent)[1]
+        return [file for file in files if file.suffix == ".sqlite" and file != source.path]
 
     def _known(self) -> list[DatabaseSource]:
         uploaded = {(source.dialect, source.db_id): source for source in self._uploads.all()}

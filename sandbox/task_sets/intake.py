@@ -25,8 +25,8 @@ class UnansweredTask(Task):
 def comparison(record: dict[str, Any]) -> Task:
     profile = _profile(record, with_tests=False)
     task = Task.parse({**record, "profile": profile, "test_cases": (), "checks": ()})
-    if record.keys().isdisjoint(GOLD_NAMES):
-        raise InvalidTask("gold_sql: Field required")
+    if _lacks_gold(record):
+        raise InvalidTask("gold_sql: Field required, or gold_result in its place")
     return task
 
 
@@ -48,8 +48,8 @@ def has_tests(record: dict[str, Any]) -> bool:
 def unanswered(record: dict[str, Any], *, need_gold: bool = True) -> Task:
     profile = _profile(record, with_tests=True) if has_tests(record) else "strict"
     task = UnansweredTask.parse({**record, "profile": profile})
-    if need_gold and record.keys().isdisjoint(GOLD_NAMES):
-        raise InvalidTask("gold_sql: Field required")
+    if need_gold and _lacks_gold(record):
+        raise InvalidTask("gold_sql: Field required, or gold_result in its place")
     return task
 
 
@@ -63,6 +63,10 @@ def id_of(record: Any) -> TaskId:
         return Request.parse({**found, "db_id": ""}).id
     except InvalidTask:
         return None
+
+
+def _lacks_gold(record: dict[str, Any]) -> bool:
+    return record.keys().isdisjoint(GOLD_NAMES) and record.get("gold_result") is None
 
 
 def _profiles_of_tests_alone() -> list[str]:

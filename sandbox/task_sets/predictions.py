@@ -24,7 +24,9 @@ MAX_ANSWERS = 1024
 
 def answer_with_gold(task_set: TaskSet) -> None:
     for entry in task_set:
-        task_set.add_answer(entry.position, 0, 0, entry.gold_sql)
+        if entry.gold_sql:
+            task_set.add_answer(entry.position, 0, 0, task_set.format.gold_answer(entry.gold_sql))
+    _note_missing(task_set, task_set.name, 0, 1, "has no gold SQL for --pred gold to answer with")
 
 
 def answer_from_tasks(task_set: TaskSet) -> None:

@@ -9,13 +9,21 @@ from sandbox.grading.task import InvalidTask, Task
 from sandbox.task_sets.joining import Join
 from sandbox.task_sets.task_set import TaskSet
 
-_SOLUTION_FIELDS = ("gold_sql", "test_cases", "checks", "right_answers", "wrong_answers")
+_SOLUTION_FIELDS = (
+    "gold_sql",
+    "gold_result",
+    "other_golds",
+    "test_cases",
+    "checks",
+    "right_answers",
+    "wrong_answers",
+)
 
 
 def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) -> None:
     join = Join(task_set, source.name)
     solved = bytearray(len(task_set))
-    for record in records(source, names.FIELDS):
+    for record in task_set.format.solutions(source):
         if slip := misspelling(Task, as_spelt_by(Task, record.fields)):
             raise record.fault(slip)
         if not any(record.has(*names.OF_TASK[field]) for field in _SOLUTION_FIELDS):
@@ -28,7 +36,11 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
             join.repeated.add(entry.id)
         solved[position] = True
         given = {field: record.get(*names.OF_TASK[field]) for field in _SOLUTION_FIELDS}
+        rows = given["gold_result"]  # which may be none at all
         given = {field: value for field, value in given.items() if value}
+        given |= {} if rows is None else {"gold_result": rows}
+        if isinstance(options := record.get("options"), dict):
+            given["options"] = entry.fields.get("options", {}) | options
         profile = task_set.format.own_fields(record, entry.dialect).get("profile")
         if profile and "profile" not in entry.record:
             entry.fields["profile"] = profile
@@ -38,9 +50,9 @@ def add_solutions(task_set: TaskSet, source: InputFile, ignore_unknown: bool) ->
             raise record.fault(str(error)) from None
         entry.fields |= task.as_stored(given)
         entry.public_solution = False
-        entry.record |= {name: value for name, value in record.fields.items() if value}
+        entry.record |= {name: v for name, v in record.fields.items() if v or name in given}
         task_set.put(entry)
-    join.finish(ignore_unknown)
+    join.finish(ignore_unknown or source.path.is_dir())  # A folder holds the whole benchmark's.
 
 
 def add_difficulty(task_set: TaskSet, source: InputFile) -> None:

@@ -34,11 +34,13 @@ class TaskFiles:
     """For tasks that name no database."""
     ignore_unknown: bool = False
     """Whether `solutions` may have ids that the tasks lack."""
+    profile: str | None = None
+    """Decides between formats whose files look alike."""
 
 
 def read_tasks(files: TaskFiles) -> TaskSet:
     """Raises BadFile."""
-    format, stream = _open(files.tasks)
+    format, stream = _open(files.tasks, files.profile)
     task_set = TaskSet(Path(files.tasks.name).name, format)
     try:
         _fill(task_set, stream, files)
@@ -59,8 +61,12 @@ def read_tasks(files: TaskFiles) -> TaskSet:
 
 def require_solutions(task_set: TaskSet) -> None:
     """A task set without them can be answered, but not graded."""
-    unsolved = Tally(entry.id for entry in task_set if not entry.has_solution)
-    if unsolved.count == len(task_set):
+    unsolved, solved = Tally(), False
+    for entry in task_set:
+        solved |= entry.has_solution
+        if not (entry.has_solution or entry.category in task_set.format.out_of_reach):
+            unsolved.add(entry.id)
+    if unsolved and not solved:
         advice = task_set.format.without_solutions
         raise BadFile(f"{task_set.name}: no task has a solution to grade by: {advice}")
     if unsolved:
@@ -69,7 +75,7 @@ def require_solutions(task_set: TaskSet) -> None:
         )
 
 
-def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
+def _open(source: InputFile, profile: str | None) -> tuple[Format, Iterator[Record]]:
     files = documents_in(source) if source.path.is_dir() else [source]
     if not files or (source.path / "gold").is_dir():
         return FOLDERS, folder_records(source, "gold", "sql")
@@ -77,34 +83,36 @@ def _open(source: InputFile) -> tuple[Format, Iterator[Record]]:
     first = next(stream, None)
     if first is None:
         raise BadFile(f"{source.name}: the file has no tasks")
-    return recognise(first), itertools.chain([first], stream)
+    return recognise(first, profile), itertools.chain([first], stream)
 
 
 def _fill(task_set: TaskSet, stream: Iterator[Record], files: TaskFiles) -> None:
     fallback, origin = _fallback_dialect(files, task_set.format)
+    dialect_names = task_set.format.dialect_names
     first: Record | None = None
     for position, record in enumerate(stream):
         first = first or record
         # Numbering or defaulting only some of the records would pair them by luck.
-        for field in ("id", "dialect"):
-            spellings = names.OF_TASK[field]
+        for field, spellings in (("id", names.ID), ("dialect", dialect_names)):
             if (record.get(*spellings) is None) != (first.get(*spellings) is None):
                 lacking = record if record.get(*spellings) is None else first
                 raise lacking.fault(f"no {field}, though other tasks have one")
         defaults = {"id": position, "dialect": fallback, "db_id": files.db_id}
         task_set.put(_entry(record, position, task_set.format, defaults))
-    if first and first.get("dialect") is None:
+    if first and first.get(*dialect_names) is None:
         task_set.dialect_origin = origin
 
 
 def _entry(record: Record, position: int, format: Format, defaults: dict[str, Any]) -> Entry:
     stated = {field: record.get(*spellings) for field, spellings in names.OF_TASK.items()}
+    stated["dialect"] = record.get(*format.dialect_names)
     stated = {field: value for field, value in stated.items() if value is not None}
     fields = {**defaults, "profile": format.profile, **stated, "pred_sql": ()}
     own = format.own_fields(record, str(fields["dialect"]))
     if "profile" in stated:
         own.pop("profile", None)
-    if slip := misspelling(Task, [*as_spelt_by(Task, record.fields), *own]):
+    given = (name for name in record.fields if name not in format.foreign_fields)
+    if slip := misspelling(Task, [*as_spelt_by(Task, given), *own]):
         raise record.fault(slip)
     fields |= own
     if stated.get("db_sql"):
@@ -124,7 +132,7 @@ def _entry(record: Record, position: int, format: Format, defaults: dict[str, An
         fields=task.as_stored(name for name in fields if name != "pred_sql"),
         question=record.text(*names.QUESTION),
         evidence=record.text("evidence"),
-        difficulty=record.text("difficulty"),
+        difficulty=format.difficulty(record, task.gold_sql),
         hints={hint: value for hint, value in hints.items() if value is not None},
         record=record.fields,
         public_solution=True,

@@ -30,6 +30,7 @@ from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.process import WorkerDied
 from sandbox.workers.refutations import Refutations
 from sandbox.workers.scheduler import Scheduler
+from sandbox.workers.suites import goes_on_to_suite, verdict_on_suite
 
 R = TypeVar("R", bound=Request)
 T = TypeVar("T")
@@ -131,6 +132,9 @@ class Grader:
             return _failed_script_verdict(error, task)
         verdict = done.outcome
         verdict.provenance = done.provenance
+        if by is grade and goes_on_to_suite(task, verdict):
+            others = await self.pool.test_suite(task.db_id)
+            verdict = await verdict_on_suite(task, verdict, others, partial(self._verdict, bulk))
         timings = {"wait": done.waited_s * 1000, **verdict.timings_ms}
         if task.refute:
             graded = time.monotonic()
@@ -142,6 +146,11 @@ class Grader:
             self.milliseconds[phase] += milliseconds
         self.counts[task.dialect, verdict.status] += 1
         return verdict
+
+    async def _verdict(self, bulk: bool, task: Task) -> Verdict:
+        done = await self.run(grade, task, bulk, ())
+        done.outcome.provenance = done.provenance
+        return done.outcome
 
     async def grade_or_report(self, task: Task) -> Verdict:
         """For one task of many: a refusal becomes a verdict."""

@@ -19,6 +19,8 @@ def check_limits(request: Request, settings: Settings) -> None:
     for name in ("candidates", "right_answers", "wrong_answers"):
         code |= {f"{name}.{n}": sql for n, sql in enumerate(getattr(request, name, ()))}
     code["checks"] = [text for check in getattr(request, "checks", ()) for text in check.texts]
+    golds = enumerate(getattr(request, "other_golds", ()))
+    code |= {f"other_golds.{n}": gold for n, gold in golds if isinstance(gold, tuple)}
     for name, texts in code.items():
         if texts and sum(map(len, texts)) * _LONGEST_CHARACTER > limit:
             size = sum(len(text.encode(errors="replace")) for text in texts)

@@ -18,11 +18,11 @@ def dates_from_text(gold: Result, pred: Result) -> Result:
     for position in range(min(len(gold.rows[0]), len(pred.rows[0]))):
         like = next((row[position] for row in pred.rows if row[position] is not None), None)
         if isinstance(like, date | time):
-            readers[position] = partial(_read_as, like)
+            readers[position] = partial(read_time, like)
     return replace(gold, rows=converted(gold.rows, readers))
 
 
-def _read_as(like: date | time, cell: Any) -> Any:
+def read_time(like: date | time, cell: Any) -> Any:
     """Text that is not such a value, or says more than one can hold, stays text."""
     with suppress(TypeError, ValueError):
         if isinstance(like, time):

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -157,9 +157,10 @@ class Verdicts:
             return item
         raise NotFound(f"Run {run_id:.60} has no attempt {attempt} at position {position}.")
 
-    def databases_pending(self, run_id: str) -> list[tuple[str, str]]:
-        """The dialect and db_id of each answer that has no verdict."""
+    def databases_pending(self, run_id: str, but: Collection[str] = ()) -> list[tuple[str, str]]:
+        """The dialect and db_id of each answer that has no verdict, `but` for some categories."""
         query = _matching(run_id, PENDING, tasks.c.dialect, tasks.c.db_id).distinct()
+        query = query.where(func.coalesce(tasks.c.category, "").not_in(list(but)))
         with self._engine.connect() as connection:
             return sorted((row.dialect, row.db_id) for row in connection.execute(query))
 
