@@ -16,6 +16,7 @@ from dialects.base import Dialect
 from dialects.functions import COMMON, GRAMMAR, names
 from dialects.objects import listing
 from dialects.results import Catalog
+from dialects.scanning import first_word
 from dialects.values import Row
 from dialects.words import Word, words_of
 
@@ -143,6 +144,12 @@ class Query:
         """Those of its sort keys that are a name or a position."""
         order = self._levels[-1].args.get("order") if self._levels else None
         return {key.this.name.lower() for key in order.expressions} if order else set()
+
+    @property
+    def is_one_write(self) -> bool:
+        """Whether it is a lone INSERT, UPDATE or DELETE."""
+        starts_so = first_word(self.sql, self.dialect.syntax) in ("INSERT", "UPDATE", "DELETE")
+        return starts_so and len(self.dialect.split(self.sql)) == 1
 
     @property
     def changes_no_result(self) -> bool:

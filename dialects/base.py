@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from dialects.errors import EngineUnavailable, LoadError, SqlError
 from dialects.functions import Functions
 from dialects.host import Address, Host, Recipe
-from dialects.results import Catalog, Fetch, Plan, Result, Table
+from dialects.results import Catalog, Fetch, Plan, Result, RowChanges, Table
 from dialects.scanning import Syntax, first_word, has_sql
 from dialects.values import Row
 from dialects.writing import RowWriter
@@ -211,6 +211,18 @@ class Session(ABC):
         """Every table whose rows may differ from the template's; None for all of them."""
         return None
 
+    def begin_write(self) -> None:
+        """Under `Dialect.rolls_back_writes`: begin a transaction for one statement."""
+        raise NotImplementedError
+
+    def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
+        """All that a commit would change; None if that is more than rows, or too many of them."""
+        raise NotImplementedError
+
+    def undo_write(self) -> bool:
+        """Roll back. True only if a statement now finds the same rows, by the same plan."""
+        raise NotImplementedError
+
     @abstractmethod
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         """The table's own stored rows, whatever settings, rules or policies the task left."""
@@ -371,6 +383,7 @@ class Dialect(ABC):
     runs_batches: ClassVar[bool] = False
     """Whether the benchmarks' driver takes several statements in one string."""
     has_plan_costs: ClassVar[bool] = True
+    rolls_back_writes: ClassVar[bool] = False
     functions: ClassVar[Functions] = Functions()
     limit_clause: ClassVar[str] = "LIMIT {count} OFFSET {offset}"
     other_cuts: ClassVar[tuple[str, ...]] = ()

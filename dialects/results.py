@@ -41,6 +41,10 @@ class Result:
     """Rows returned or affected, where that is known."""
 
 
+RowChanges = dict[str, tuple[Result, Result]]
+"""By table, the rows that were added and those that were removed. An update does both."""
+
+
 class RowBuffer:
     """Collects streamed rows up to a `Fetch`'s limits."""
 

@@ -25,6 +25,7 @@ class PostgreSQL(Dialect):
     title = "PostgreSQL"
     syntax = SYNTAX
     sqlglot_name = "postgres"
+    rolls_back_writes = True
     functions = FUNCTIONS
     writer = PostgreSQLWriter()
     instances_a_search = 500

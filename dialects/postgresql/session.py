@@ -13,8 +13,19 @@ from dialects.postgresql.names import CopyName
 from dialects.postgresql.ownership import ADOPT
 from dialects.postgresql.plans import parse_plan
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
+from dialects.postgresql.undoing import Write
 from dialects.postgresql.wire import Reply, Wire
-from dialects.results import EVERYTHING, NOTHING, Catalog, Column, Fetch, Plan, Result, Table
+from dialects.results import (
+    EVERYTHING,
+    NOTHING,
+    Catalog,
+    Column,
+    Fetch,
+    Plan,
+    Result,
+    RowChanges,
+    Table,
+)
 from dialects.scanning import first_word
 from dialects.values import Row
 
@@ -43,6 +54,8 @@ _OWN_NAMES = "RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL
 
 
 class PostgreSQLSession(Session):
+    _write: Write
+
     def __init__(self, copy: Copy) -> None:
         assert copy.address is not None
         self._reader = copy.access is Access.READER
@@ -228,6 +241,18 @@ class PostgreSQLSession(Session):
 
     def catalog(self) -> Catalog:
         return read_catalog(lambda sql: self._inspect(sql).rows, is_superuser=self._is_superuser)
+
+    def begin_write(self) -> None:
+        self._wire.send("BEGIN").checked()
+        self._write = Write(self._inspect)
+
+    def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
+        self._wire.send("SET CONSTRAINTS ALL IMMEDIATE").checked()
+        return self._write.changes(tables, fetch, lambda: self.end_transaction(commit=False))
+
+    def undo_write(self) -> bool:
+        self.end_transaction(commit=False)
+        return self._write.left_no_trace()
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self._inspect(f"SELECT * FROM {table.reference}", fetch, table)

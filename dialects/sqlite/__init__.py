@@ -26,6 +26,7 @@ class SQLite(Dialect):
     syntax = SYNTAX
     include_command = INCLUDE
     sqlglot_name = "sqlite"
+    rolls_back_writes = True
     functions = FUNCTIONS
     writer = SQLiteWriter()
     instances_a_search = 1000

@@ -18,11 +18,13 @@ from dialects.results import (
     Fetch,
     Plan,
     Result,
+    RowChanges,
     Table,
     checksum_rows,
     collect,
 )
 from dialects.scanning import Statement
+from dialects.sqlite import undoing
 from dialects.sqlite.authorizer import Authorizer
 from dialects.sqlite.catalog import read_catalog
 from dialects.sqlite.dumps import run_dump
@@ -35,6 +37,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _FAILURES = (sqlite3.Error, MemoryError, UnicodeError, OverflowError)
+_HEADER_BYTES = 100
 _PLAIN_TYPES = frozenset({type(None), int, float, str, bytes})
 
 
@@ -56,7 +59,10 @@ def _translating(
 
 
 class SQLiteSession(FileSession):
+    _first_state: Hashable
+
     def __init__(self, copy: Copy) -> None:
+        self._path = copy.path
         self._reader = copy.access is Access.READER
         self._authorizer = Authorizer(reader=self._reader)
         options = "?mode=ro&immutable=1" if self._reader else ""
@@ -169,6 +175,34 @@ class SQLiteSession(FileSession):
         if written is None:
             return None
         return frozenset(name for name in written if not name.startswith("sqlite_"))
+
+    def begin_write(self) -> None:
+        self._first_state = self._file_state()
+        self._query("BEGIN")
+
+    @_translating
+    def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
+        connection, written = self._connection, self._authorizer.written_tables
+        if written is None or not connection.in_transaction:
+            return None
+        connection.set_authorizer(None)
+        try:
+            # A write that was too large for the cache has locked the file.
+            connection.execute("PRAGMA busy_timeout = 0")
+            connection.execute(f"ATTACH ? AS {undoing.BEFORE}", (str(self._path),))
+            return undoing.changes(partial(self.run, mode=Mode.STATEMENT), written, tables, fetch)
+        finally:
+            connection.set_authorizer(self._authorizer)
+
+    def undo_write(self) -> bool:
+        self.end_transaction(commit=False)
+        return self._file_state() == self._first_state
+
+    def _file_state(self) -> Hashable:
+        """Each commit changes the header. A log beside the file would hide that."""
+        assert self._path is not None
+        with self._path.open("rb") as file:
+            return file.read(_HEADER_BYTES), sorted(self._path.parent.iterdir())
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self.run(f"SELECT * FROM {table.reference}", fetch, Mode.STATEMENT)

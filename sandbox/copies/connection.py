@@ -3,12 +3,14 @@
 import re
 import time
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 import dialects
 from dialects.base import Access, Copy, Mode, Parameters, Session, Undone
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
-from dialects.results import Catalog, Fetch, Plan, Result, Table
+from dialects.results import Catalog, Fetch, Plan, Result, RowChanges, Table
 from dialects.values import Json, is_deeper_than
 from sandbox.copies.watchdog import Watchdog
 from sandbox.pool.growth import Overgrowth
@@ -123,6 +125,25 @@ class Connection:
         if self.sessions_lost:
             return None
         return self._call(lambda session: session.changed_tables())
+
+    def begin_write(self) -> None:
+        self._call(lambda session: session.begin_write())
+
+    def changed_rows(
+        self, tables: Sequence[Table], fetch: Fetch, timeout_s: float
+    ) -> RowChanges | None:
+        found = self._call(lambda session: session.changed_rows(tables, fetch), timeout_s)
+        for result in chain.from_iterable((found or {}).values()):
+            _check_depth(result)
+        return found
+
+    def undo_write(self) -> bool:
+        """Whether the copy may serve another write, which will have a new session."""
+        is_as_new = False
+        with suppress(SqlError, ConnectionLost):
+            is_as_new = not self.sessions_lost and self._call(lambda session: session.undo_write())
+        self._drop_session()
+        return is_as_new
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return _check_depth(self._call(lambda session: session.read_table(table, fetch)))

@@ -5,18 +5,20 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import dialects
-from dialects.analysis import Variation, Volatility
+from dialects.analysis import Query, Variation, Volatility
 from dialects.base import Access, Mode, Template
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
-from dialects.results import EVERYTHING, Catalog, Result, Table
+from dialects.results import EVERYTHING, Catalog, Result, RowChanges, Table
 from sandbox.copies.cache import Cache, Facts, Prepared, bytes_of
 from sandbox.copies.changes import Contents, changes_between, read_contents, read_small_tables
 from sandbox.copies.connection import Connection
 from sandbox.copies.notes import Notes
 from sandbox.copies.outcome import Changes, Outcome, Script, ScriptFailed, Setup
+from sandbox.copies.rolled_back import run_rolled_back
 from sandbox.copies.task_copy import TaskCopy, setup_key, units_of, whole_result
 
 T = TypeVar("T")
@@ -161,6 +163,28 @@ class Database:
         """Let go of a script's outcome before the job ends, to save memory."""
         self._job.outcomes.pop((self._template, self.setup, script), None)
 
+    def changed_rows(self, *scripts: Script) -> Iterator[RowChanges | None]:
+        """What each would change, if all are single writes that need no copy of their own.
+
+        None stands for one that does more. Raises `ScriptFailed`.
+        """
+        if not all(map(self._can_roll_back, scripts)):
+            return
+        for script in scripts:
+            self._note_variation(script)
+            key = "changed rows", self._template, self.setup, script
+            if (known := self._cache.get(key)) is None:
+                self._job.release()
+                self.renew_time()
+                tables = self.catalog.tables
+                where = self._template, self.setup, tables
+                known = [run_rolled_back(script, *where, self._cache, self.notes)]
+                if script.phase == "gold" and not self.variation(script.items):
+                    results = chain.from_iterable((known[0] or {}).values())
+                    size = sum(bytes_of(each.rows) for each in results)
+                    self._cache.put(key, known, _TABLE_BYTES + len(script.items[0]) + size)
+            yield known[0]
+
     def connect(
         self, expected: Sequence[str] = (), *, clean_up: bool = False, remember: bool = True
     ) -> AbstractContextManager[TaskCopy]:
@@ -304,6 +328,15 @@ class Database:
 
     def _is_harmless(self, items: Sequence[str]) -> bool:
         return all(map(self.dialect.looks_harmless, items))
+
+    def _can_roll_back(self, script: Script) -> bool:
+        dialect, setup, items = self.dialect, self.setup, script.items
+        if setup.sql or setup.clean_up_sql or self.for_gold is not self or len(items) != 1:
+            return False
+        if not dialect.rolls_back_writes or not Query.of(items[0], dialect).is_one_write:
+            return False
+        has_run = (self._template, setup, script) in self._job.outcomes
+        return self._remembers and not (has_run or self.variation(items) & ~Variation.CLOCK)
 
     def _note_variation(self, script: Script) -> None:
         if not self._remembers or self.variation((*script.items, *self.setup.clean_up_sql)):

@@ -9,7 +9,8 @@ from dialects.results import Column, Result
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.grading import writes
-from sandbox.grading.compare import results
+from sandbox.grading.changed_rows import by_changed_rows
+from sandbox.grading.compare import changes, results
 from sandbox.grading.compare.given_rows import compare_given
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.compare.ordering import Ordering
@@ -57,6 +58,8 @@ def _judge_by_rows(task: Task, given: Rows, database: Database) -> Judgement:
 
 def _judge(task: Task, database: Database) -> Judgement:
     """The gold goes first, so that its faults never depend on the prediction."""
+    if judged := by_changed_rows(task, database):
+        return judged
     gold = database.for_gold.run(task.gold_script()).checked()
     writes.check_gold(gold, database)
     has_result = gold.result.columns is not None
@@ -74,7 +77,7 @@ def _judge(task: Task, database: Database) -> Judgement:
         found = _compare_results(task, database, gold, pred.result)
     if (found is None or found.passed) and (gold.changes or pred.changes):
         found = writes.difference(task, database, gold, pred) or found
-    return found or Judgement(True, None, "It leaves the database as the gold does.")
+    return found or changes.same_state()
 
 
 def _check_repeats(task: Task, database: Database, gold: Outcome, runs: int) -> None:

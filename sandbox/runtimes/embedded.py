@@ -17,7 +17,7 @@ from dialects.base import PASSING, Access, Copy, Dialect, Mode, Parameters, Sess
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from dialects.files import FileSession
 from dialects.host import Recipe, Server
-from dialects.results import Catalog, Column, Fetch, Plan, Result, Table
+from dialects.results import Catalog, Column, Fetch, Plan, Result, RowChanges, Table
 from dialects.scanning import Statement
 from dialects.values import Row
 from sandbox.confine.channel import MessageTooLarge
@@ -133,6 +133,15 @@ class ConfinedSession(FileSession):
 
     def changed_tables(self) -> frozenset[str] | None:
         return cast(frozenset[str] | None, self._call("changed_tables"))
+
+    def begin_write(self) -> None:
+        self._call("begin_write")
+
+    def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
+        return cast(RowChanges | None, self._call("changed_rows", tables, fetch))
+
+    def undo_write(self) -> bool:
+        return self._call("undo_write") is True
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return cast(Result, self._call("read_table", table, fetch))

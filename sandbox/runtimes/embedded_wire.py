@@ -15,7 +15,7 @@ from uuid import UUID
 
 from dialects.errors import ConnectionLost, LoadError, NeedsPrivateCopy, SqlError
 from dialects.objects import CatalogObject
-from dialects.results import Catalog, ForeignKey, Plan, PlanNode, Table, TableColumn
+from dialects.results import Catalog, Column, ForeignKey, Plan, PlanNode, Result, Table, TableColumn
 from dialects.values import Interval, Json, Spelled
 
 # A request is a method's name, its arguments and its keywords; or this, which ends a cancel.
@@ -28,8 +28,8 @@ VALUE, ERROR, ROWS, RESULT = range(4)
 FAILURES = (SqlError, NeedsPrivateCopy, ConnectionLost, LoadError)
 
 _CATALOG = (Catalog, CatalogObject, ForeignKey, Table, TableColumn)
-_RECORDS = (*_CATALOG, Plan, PlanNode, Interval, Json, Spelled)
-_SCALARS = (date, datetime, time, timedelta, timezone, Decimal, UUID)
+_RECORDS = (*_CATALOG, Result, Plan, PlanNode, Interval, Json, Spelled)
+_SCALARS = (Column, date, datetime, time, timedelta, timezone, Decimal, UUID)
 _ALLOWED = {(kind.__module__, kind.__name__): kind for kind in (*FAILURES, *_RECORDS, *_SCALARS)}
 
 
@@ -40,6 +40,7 @@ def _as_call(record: Any) -> tuple[type, tuple[Any, ...]]:
 class _Pickler(pickle.Pickler):
     dispatch_table = {  # noqa: RUF012 (pickle's own class variable)
         **dict.fromkeys(_RECORDS, _as_call),
+        Column: lambda column: (Column, tuple(column)),
         UUID: lambda value: (UUID, (value.hex,)),
     }
 

@@ -16,11 +16,19 @@ def row_difference(
     missing, extra = pair_rows(normalize(gold, pred), tolerance)
     if not (missing.rows or extra.rows):
         return None
-    lacking, surplus = [gold[n] for n in missing.rows], [pred[n] for n in extra.rows]
+    # Where a changed row lies in its table is up to the engine.
+    lacking, surplus = (
+        sorted((rows[n] for n in unpaired.rows), key=repr)
+        for rows, unpaired in ((gold, missing), (pred, extra))
+    )
     found = rows_differ(lacking, surplus, len(gold), len(pred))
     found.message = found.message.replace("The result", f"Afterwards the table {name}", 1)
     found.reason, found.table = "state", name
     return found
+
+
+def same_state() -> Judgement:
+    return Judgement(True, None, "It leaves the database as the gold does.")
 
 
 def state(table: str, message: str) -> Judgement:

@@ -1,0 +1,59 @@
+"""A single write is rolled back, and judged by the rows that it changed. No verdict differs."""
+
+import random
+
+import pytest
+
+from tests.support.service import Service, Shop, scratch_home
+
+pytestmark = pytest.mark.dialects("sqlite", "postgresql")
+
+SCRIPT = """
+CREATE TABLE team (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE player (id INTEGER PRIMARY KEY, score REAL CHECK (score < 50), note TEXT,
+    team INTEGER REFERENCES team ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED);
+CREATE TABLE bag (n INTEGER);
+CREATE TABLE ticket (id {serial}, n INTEGER);
+INSERT INTO team VALUES (1, 'a'), (2, 'b'), (3, 'c');
+INSERT INTO player VALUES (1, 0.3, 'x', 1), (2, 2, NULL, 1), (3, NULL, 'y', 2);
+INSERT INTO bag VALUES (1), (1), (2), (NULL);
+"""
+SERIAL = {"sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT", "postgresql": "SERIAL"}
+WRITES = [
+    ["UPDATE player SET score = score + 1 WHERE id = 1", "UPDATE player SET score = 1.3 WHERE score < 1", "UPDATE player SET score = score + 1", "UPDATE player SET score = 99"],
+    ["UPDATE player SET note = 'X' WHERE id = 1", "UPDATE player SET note = note", "UPDATE player SET note = 'x ' WHERE id = 1", "UPDATE player SET note = NULL"],
+    ["UPDATE player SET team = 3 WHERE id = 3", "UPDATE player SET team = 9 WHERE id = 3", "DELETE FROM team WHERE id = 2", "UPDATE player SET id = id + 10"],
+    ["DELETE FROM bag WHERE n = 1", "DELETE FROM bag", "UPDATE bag SET n = 3 - n", "DELETE FROM bag WHERE n < 2", "INSERT INTO bag VALUES (NULL)"],
+    ["INSERT INTO team VALUES (4, 'd')", "INSERT INTO team VALUES (4, 'a')", "INSERT INTO team VALUES (4, 'd') RETURNING id", "INSERT INTO team VALUES (1, 'd') ON CONFLICT (id) DO UPDATE SET name = 'd'"],
+    ["INSERT INTO ticket (n) VALUES (1)", "INSERT INTO ticket VALUES (1, 1)", "DELETE FROM ticket", "UPDATE nowhere SET n = 1"],
+]  # fmt: skip
+COMPARED = ("status", "reason", "message", "diff", "warnings", "error")
+
+
+def test_verdicts_equal_those_from_a_copy_each(service, dialect):
+    chance = random.Random(3)
+    task = {"db_sql": SCRIPT.format(serial=SERIAL[dialect])}
+    tasks = [
+        {**task, "gold_sql": gold, "pred_sql": f" {pred}"}
+        for kind in WRITES
+        for gold in (kind[0], chance.choice(kind[1:]))
+        for pred in chance.sample(kind, 3)
+    ]
+    quick = Shop(service, dialect, "").batch(tasks)
+    with scratch_home() as home, Service(home, shortcuts=False) as plain:
+        slow = Shop(plain, dialect, "").batch(tasks)
+    for task, *pair in zip(tasks, quick, slow, strict=True):
+        first, second = ({key: verdict[key] for key in COMPARED} for verdict in pair)
+        assert first == second, (task["gold_sql"], task["pred_sql"])
+    assert {each["status"] for each in quick} >= {"passed", "failed", "gold_error", "pred_error"}
+
+
+def test_a_later_task_sees_nothing_of_it(shop):
+    for _ in range(3):
+        assert shop.compare("DELETE FROM digit", "DELETE FROM digit WHERE d > 0")["score"] == 0
+    assert (
+        shop.compare(
+            ["DELETE FROM sale", "SELECT 10"], ["DELETE FROM sale", "SELECT COUNT(*) FROM digit"]
+        )["score"]
+        == 1
+    )
