@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import dumps, many_databases, official, overhead, sizes, training
+from bench import commands, dumps, many_databases, official, overhead, sizes, training, writes
 from bench.rig import Inputs
 
 WORKLOADS = {
@@ -14,6 +14,12 @@ WORKLOADS = {
     **{
         f"mini-dev-{name}": partial(official.mini_dev, dialect=name)
         for name in ("postgresql", "mysql", "sqlite")
+    },
+    "golds": commands.golds,
+    "four-tasks": commands.four_tasks,
+    **{
+        f"one-row-{name}": partial(writes.one_row, dialect=name)
+        for name in ("postgresql", "sqlite")
     },
     "calls": overhead.calls,
     "reading": overhead.reading,
@@ -44,12 +50,13 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared/data"))
     parser.add_argument("--critic", type=Path, help="a checkout of bird-bench/BIRD-CRITIC-1")
     parser.add_argument("--mini-dev", type=Path, help="a checkout of bird-bench/mini_dev")
+    parser.add_argument("--release", type=Path, help="an earlier release's `sqlsandbox` command")
     asked = parser.parse_args()
     if unknown := set(asked.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload {', '.join(unknown)}")
     if not (asked.shared / "databases").is_dir():
         parser.error(f"--shared: {asked.shared} has no folder `databases`")
-    inputs = Inputs(asked.shared.resolve(), asked.critic, asked.mini_dev)
+    inputs = Inputs(asked.shared.resolve(), asked.critic, asked.mini_dev, asked.release)
     print("| Workload | Measured | Result | Target |\n|---|---|---|---|")
     for name in asked.workloads or WORKLOADS:
         for figure in WORKLOADS[name](inputs):

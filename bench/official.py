@@ -18,6 +18,7 @@ from pathlib import Path
 
 import dialects
 from bench import data, overhead
+from bench.commands import evaluation
 from bench.rig import Caller, Figure, Inputs, Json, bare_server, serving, show, timed
 from dialects.host import Server
 from dialects.mysql.link import Link
@@ -25,6 +26,12 @@ from sandbox.runtimes.local_search import find_installation
 from sandbox.settings import Settings
 
 _WORKERS = 2
+_CRITIC_TARGETS = {"postgresql": ("20x", "30x", "30x"), "mysql": ("", "", "15x")}
+_MINI_DEV_TARGETS = {
+    "sqlite": ("1.1x", "1.5x"),
+    "postgresql": ("1.8x", "3x"),
+    "mysql": ("1.1x", "3x"),
+}
 _REDIRECT = """
 import builtins, sys
 real_import = builtins.__import__
@@ -79,7 +86,7 @@ class _Peer:
 
 
 def _faster(workload: str, ours: float, theirs: float, agreement: str, target: str) -> Figure:
-    measured = f"{show(ours)} against {show(theirs)}; {agreement}"
+    measured = f"{show(ours)} against {show(theirs)}; {agreement}".removesuffix("; ")
     return Figure(workload, measured, f"{theirs / ours:.1f}x faster", target)
 
 
@@ -114,13 +121,14 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
         return
     items, dumps = data.critic(inputs.shared, dialect), inputs.shared / "databases" / dialect
     with serving(data=dumps.parent) as (call, _):
-        cold, _ = timed(lambda: call.batch(items))
+        call.batch(items)
         _start_every_server(call, dialect)
         call.batch([{**item, "pred_sqls": item["sol_sql"]} for item in items])
         ours, verdicts = _warm(call, items, "pred_sqls")
     passed = {verdict["id"]: verdict["status"] == "passed" for verdict in verdicts}
     title = f"{len(items)} critic tasks on {dialect}"
-    yield Figure(f"{title}, cold", show(cold), "")
+    with evaluation(inputs, [{**item, "dialect": dialect} for item in items], "pred_sqls") as whole:
+        first, later = whole.first_and_later()
     with bare_server(dialect) as server, tempfile.TemporaryDirectory() as folder:
         peer = _Peer(Path(folder), inputs.critic / "evaluation/src", dialect, server)
         (peer.folder / "mysql_table_dumps").mkdir()
@@ -134,20 +142,20 @@ def critic(inputs: Inputs, dialect: str) -> Iterator[Figure]:
             else:
                 _load_mysql(server, name, (dumps / f"{name}.sql").read_text())
         (peer.folder / "tasks.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
-        targets = ("30x", "10x") if dialect == "postgresql" else ("15x", "")
-        for label, target in zip(
-            ("the official evaluator", "it without its sleep"), targets, strict=True
-        ):
-            arguments = ("--jsonl_file", "tasks.jsonl", "--num_threads", _WORKERS, "--mode", "pred")
-            theirs, _ = peer.run(
-                f"wrapper_evaluation_{dialect}.py", *arguments, "--logging", "false"
-            )
-            lines = map(json.loads, (peer.folder / "tasks_output_with_status.jsonl").open())
-            same = sum(
-                passed[line["instance_id"]] == (line["status"] == "success") for line in lines
-            )
-            yield _faster(f"{title}, to {label}", ours, theirs, f"{same} verdicts agree", target)
-            peer.replace("time.sleep(1)", "pass")
+        arguments = ("--jsonl_file", "tasks.jsonl", "--num_threads", _WORKERS, "--mode", "pred")
+        run = partial(
+            peer.run, f"wrapper_evaluation_{dialect}.py", *arguments, "--logging", "false"
+        )
+        theirs, _ = run()
+        lines = map(json.loads, (peer.folder / "tasks_output_with_status.jsonl").open())
+        same = sum(passed[line["instance_id"]] == (line["status"] == "success") for line in lines)
+        peer.replace("time.sleep(1)", "pass")
+        without_sleep, _ = run()
+    agreement, targets = f"{same} verdicts agree", _CRITIC_TARGETS[dialect]
+    yield _faster(f"`eval` of {title}, new home", first, theirs, "", targets[0])
+    yield _faster("The same, second time", later, theirs, "", targets[1])
+    yield _faster("The same, warm service", ours, theirs, agreement, targets[2])
+    yield _faster("The same, to the evaluator without its sleep", ours, without_sleep, "", "")
     yield _own_sql(verdicts, ours)
 
 
@@ -158,10 +166,10 @@ def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
     with serving(data=databases) as (call, _):
         items = data.mini_dev(inputs.shared, dialect, call)
         ours, verdicts = _warm(call, items, "pred_sql")
-    with serving(data=databases) as (call, _):
-        cold, _ = timed(lambda: call.batch(items))
+    numbered = [{**item, "question_id": n} for n, item in enumerate(items)]
+    with evaluation(inputs, numbered, "pred_sql") as whole:
+        first, later = whole.first_and_later()
     title = f"{len(items)} mini_dev answers on {dialect}"
-    yield Figure(f"{title}, cold", show(cold), "")
     with ExitStack() as stack:
         server = None if dialect == "sqlite" else stack.enter_context(bare_server(dialect))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -172,8 +180,10 @@ def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
         theirs, output = peer.run("evaluation_ex.py", *_mini_dev_arguments(folder, items, dialect))
     score = f"{100 * sum(v['status'] == 'passed' for v in verdicts) / len(verdicts):.2f}"
     agreement = f"EX {score} against {re.findall(r'(?m)^EX .*', output)[-1].split()[-1]}"
-    target = "1.5x" if dialect == "sqlite" else "3x"
-    yield _faster(f"{title}, to the official evaluator", ours, theirs, agreement, target)
+    targets = _MINI_DEV_TARGETS[dialect]
+    yield _faster(f"`eval` of {title}, new home", first, theirs, "", "")
+    yield _faster("The same, second time", later, theirs, "", targets[0])
+    yield _faster("The same, warm service", ours, theirs, agreement, targets[1])
     yield _own_sql(verdicts, ours)
 
 

@@ -37,6 +37,7 @@ class Inputs:
     shared: Path
     critic: Path | None
     mini_dev: Path | None
+    release: Path | None
 
 
 class Caller:
