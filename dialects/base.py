@@ -20,7 +20,7 @@ from dialects.errors import EngineUnavailable, LoadError, SqlError
 from dialects.functions import Functions
 from dialects.host import Address, Host, Recipe
 from dialects.results import Catalog, Fetch, Plan, Result, RowChanges, Table
-from dialects.scanning import Syntax, first_word, has_sql
+from dialects.scanning import Syntax, first_word, has_sql, quote
 from dialects.values import Row
 from dialects.writing import RowWriter
 
@@ -452,7 +452,7 @@ class Dialect(ABC):
         return code in self.shortage_codes or bool(_DISK_FULL.search(str(error)))
 
     def quote(self, identifier: str) -> str:
-        return '"' + identifier.replace('"', '""') + '"'
+        return quote(identifier)
 
     def table_key(self, name: str) -> str:
         """The same for all the names in a catalog that mean one table."""

@@ -48,6 +48,11 @@ class Syntax:
         self.nested_comments = nested_comments
 
 
+def quote(identifier: str) -> str:
+    """As standard SQL does."""
+    return '"' + identifier.replace('"', '""') + '"'
+
+
 def lines_of(text: str) -> Iterator[str]:
     """Lines with their ends. Unlike `str.splitlines`, only a line feed ends one."""
     start = 0

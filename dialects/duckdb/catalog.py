@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from dialects.duckdb import DIALECT
 from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order, without_fields
+from dialects.postgresql.script import SYNTAX
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
+from dialects.scanning import quote
 from dialects.tokens import after_word, outer_pieces, split_list
 from dialects.values import Row
 
@@ -44,7 +45,7 @@ def read_catalog(query: Callable[[str], list[Row]]) -> Catalog:
     tables = [
         Table(
             name,
-            ".".join(map(DIALECT.quote, (DATABASE, schema, own_name))),
+            ".".join(map(quote, (DATABASE, schema, own_name))),
             tuple(columns[oid]),
             next((tuple(key[1]) for key in keys[oid] if key[0] == "PRIMARY KEY"), ()),
             tuple(
@@ -62,8 +63,8 @@ def read_catalog(query: Callable[[str], list[Row]]) -> Catalog:
         attributes = {"comment": comment}
         if table in clauses:
             clause = clauses[table].get(name, "")
-            role = "expression" if after_word(clause, "generated", DIALECT.syntax) else "default"
-            collation = after_word(clause, "collate", DIALECT.syntax).lower().partition(" ")[0]
+            role = "expression" if after_word(clause, "generated", SYNTAX) else "default"
+            collation = after_word(clause, "collate", SYNTAX).lower().partition(" ")[0]
             attributes |= {"type": type_name, "NOT NULL": not nullable, "collation": collation}
             attributes[role] = default != "NULL" and default
         if any(attributes.values()):
@@ -74,14 +75,14 @@ def read_catalog(query: Callable[[str], list[Row]]) -> Catalog:
 
 def _column_clauses(table: Table) -> dict[str, str]:
     """Only the DDL tells a generated column from a default, and shows a collation."""
-    body = [each for each in outer_pieces(table.ddl, DIALECT.syntax) if each.kind == "group"]
-    clauses = split_list(body[0].value, DIALECT.syntax) if body else []
+    body = [each for each in outer_pieces(table.ddl, SYNTAX) if each.kind == "group"]
+    clauses = split_list(body[0].value, SYNTAX) if body else []
     return {column.name: text for column, text in zip(table.columns, clauses, strict=False)}
 
 
 def _constraint(table: str, key: list[Any], condition: str, text: str) -> list[CatalogObject]:
     kind, own, parent, referred = key
-    keys = [DIALECT.quote(name.lower()) for name in own]
+    keys = [quote(name.lower()) for name in own]
     attributes: dict[str, Any]
     if kind == "FOREIGN KEY":
         attributes = {"columns": own, "referred table": parent, "referred columns": referred}
@@ -102,13 +103,13 @@ def _views(
         _named("view_name", "view_oid, schema_name, view_name, sql, comment", "views")
         + " AND NOT internal"
     ):
-        reference = ".".join(map(DIALECT.quote, (DATABASE, schema, own_name)))
+        reference = ".".join(map(quote, (DATABASE, schema, own_name)))
         names, types = [c.name for c in columns[oid]], [c.type for c in columns[oid]]
         yield describe(
             "view",
             name,
             "",
-            {"columns": names, "query": after_word(sql, "as", DIALECT.syntax), "comment": comment},
+            {"columns": names, "query": after_word(sql, "as", SYNTAX), "comment": comment},
             {"column types": types},
             definition=sql,
             usage=[f"SELECT * FROM {reference}"],
@@ -121,7 +122,7 @@ def _macros(query: Callable[[str], list[Row]]) -> Iterator[CatalogObject]:
     for name, schema, own_name, sort, parameters, body, comment in query(
         _named("function_name", described, "functions") + " AND NOT internal"
     ):
-        reference = without_fields(".".join(map(DIALECT.quote, (DATABASE, schema, own_name))))
+        reference = without_fields(".".join(map(quote, (DATABASE, schema, own_name))))
         call = f"{reference}({', '.join(f'{{{n}}}' for n in range(len(parameters)))})"
         attributes = {"arguments": ["any"] * len(parameters), "form": sort, "comment": comment}
         yield describe(
@@ -137,8 +138,8 @@ def _macros(query: Callable[[str], list[Row]]) -> Iterator[CatalogObject]:
 def _rest(query: Callable[[str], list[Row]]) -> Iterator[CatalogObject]:
     described = f"{_NAME.format('table_name')}, is_unique, sql, comment"
     for name, table, unique, sql, comment in query(_named("index_name", described, "indexes")):
-        listed = [each for each in outer_pieces(sql or "", DIALECT.syntax) if each.kind == "group"]
-        keys = split_list(listed[0].value, DIALECT.syntax) if listed else []
+        listed = [each for each in outer_pieces(sql or "", SYNTAX) if each.kind == "group"]
+        keys = split_list(listed[0].value, SYNTAX) if listed else []
         attributes = {"keys": keys, "unique": unique, "comment": comment}
         yield describe("index", name, table, attributes, definition=sql)
     described = "increment_by, min_value, max_value, cycle, comment, sql"
@@ -146,7 +147,7 @@ def _rest(query: Callable[[str], list[Row]]) -> Iterator[CatalogObject]:
         titles = ("increment", "minimum", "maximum", "cyclic", "comment")
         attributes = dict(zip(titles, values, strict=True))
         # The DDL would make it again as it is now, so it starts at the next value.
-        attributes[NEXT_VALUE] = after_word(sql, "start", DIALECT.syntax).partition(" ")[0]
+        attributes[NEXT_VALUE] = after_word(sql, "start", SYNTAX).partition(" ")[0]
         yield describe("sequence", name, "", attributes)
     for name, base, labels, comment in query(
         _named("type_name", "logical_type, labels, comment", "types") + " AND NOT internal"

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 from sqlalchemy.dialects.oracle.base import RESERVED_WORDS
 
-from dialects.oracle import DIALECT
 from dialects.oracle.link import Link
 from dialects.oracle.objects import read_objects
 from dialects.results import Catalog, ForeignKey, Table, TableColumn, described
+from dialects.scanning import quote
 
 # The overflow part of an index-organized table has an `iot_name`, and cannot be selected from.
 _TABLES = """SELECT table_name FROM user_tables WHERE duration IS NULL AND iot_name IS NULL
@@ -52,7 +52,7 @@ def read_catalog(link: Link) -> Catalog:
 def _quoted(name: str) -> str:
     """Only if it must be, as people write Oracle's names."""
     is_plain = re.fullmatch(r"[A-Z][A-Z0-9_]*", name) and name not in RESERVED_WORDS
-    return name if is_plain else DIALECT.quote(name)
+    return name if is_plain else quote(name)
 
 
 def _type_of(name: str, length: int | None, precision: int | None, scale: int | None) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 
 from dialects.errors import SqlError
 from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order
-from dialects.oracle import DIALECT
 from dialects.oracle.link import Link
+from dialects.oracle.script import SYNTAX
 from dialects.results import Table
+from dialects.scanning import quote
 from dialects.tokens import pieces
 
 Entry = defaultdict[str, Any]
@@ -105,7 +106,7 @@ def _constraints(link: Link, constraints: list[Entry]) -> Iterator[CatalogObject
     tables = {each["constraint_name"]: each["table_name"] for each in constraints}
     for each in constraints:
         name, kind = each["constraint_name"], _CONSTRAINTS.get(each["constraint_type"])
-        keys, condition = list(map(DIALECT.quote, columns[name])), each["search_condition"]
+        keys, condition = list(map(quote, columns[name])), each["search_condition"]
         if not kind or _NOT_NULL.fullmatch(condition or ""):
             continue
         attributes: dict[str, Any] = {
@@ -135,7 +136,7 @@ def _indexes(link: Link, constraints: list[Entry]) -> Iterator[CatalogObject]:
     for each in _entries(link, "user_ind_columns", "column_position"):
         name = each["index_name"]
         expression = expressions.get((name, each["column_position"]))
-        keys[name].append(expression or DIALECT.quote(each["column_name"]))
+        keys[name].append(expression or quote(each["column_name"]))
         orders[name].append("DESC" * (each["descend"] == "DESC"))
     for each in _entries(link, "user_indexes"):
         if (name := each["index_name"]) not in enforcing and _own_name(name, each):
@@ -170,7 +171,7 @@ def _views(link: Link) -> Iterator[CatalogObject]:
     for each in _entries(link, "user_mviews"):
         found.append(("materialized view", each["mview_name"], each["query"]))
     for kind, name, text in found:
-        query, reference = (text or "").strip(), DIALECT.quote(name)
+        query, reference = (text or "").strip(), quote(name)
         attributes, usage = {"columns": columns[name], "query": query}, f"SELECT * FROM {reference}"
         yield describe(
             kind, name, "", attributes, definition=query, usage=[usage], reference=reference
@@ -184,13 +185,13 @@ def _code(link: Link) -> Iterator[CatalogObject]:
     for each in _entries(link, "user_triggers"):
         name = each["trigger_name"]
         source = sources["TRIGGER", name].strip()
-        words = list(pieces(source, DIALECT.syntax))
+        words = list(pieces(source, SYNTAX))
         attributes = {
             "events": [event for event in _EVENTS if event in (each["triggering_event"] or "")],
             "body": source[words[1].end :] if len(words) > 1 else each["trigger_body"],
             "disabled": each["status"] == "DISABLED",
         }
-        table, usage = each["table_name"] or "", [f"DROP TRIGGER {DIALECT.quote(name)}"]
+        table, usage = each["table_name"] or "", [f"DROP TRIGGER {quote(name)}"]
         yield describe("trigger", name, table, attributes, definition=source, usage=usage)
     for (form, name), source in sources.items():
         if form != "TRIGGER":

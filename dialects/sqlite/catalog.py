@@ -7,7 +7,7 @@ from operator import itemgetter
 from dialects.errors import SqlError
 from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
-from dialects.sqlite import DIALECT
+from dialects.scanning import quote
 from dialects.sqlite.definitions import index_of, objects_of, trigger_of
 from dialects.sqlite.script import SYNTAX
 from dialects.sqlite.values import affinity
@@ -65,7 +65,7 @@ def _view(query: Query, name: str, ddl: str) -> CatalogObject:
     except SqlError:  # SQLite lets a view outlive what it reads
         columns = []
     names, types = [row[1] for row in columns], [affinity(row[2]) for row in columns]
-    reference = f"main.{DIALECT.quote(name)}"
+    reference = f"main.{quote(name)}"
     return describe(
         "view",
         name,
@@ -85,12 +85,12 @@ def _table(query: Query, name: str, ddl: str) -> Table:
         for _, column, declared, required, _, _, hidden in described
         if hidden != _HIDDEN
     )
-    reference = f"main.{DIALECT.quote(name)}"
+    reference = f"main.{quote(name)}"
     return Table(name, reference, columns, _primary_key(described), _foreign_keys(query, name), ddl)
 
 
 def _describe(query: Query, table: str) -> list[Row]:
-    return query(f"PRAGMA main.table_xinfo({DIALECT.quote(table)})")
+    return query(f"PRAGMA main.table_xinfo({quote(table)})")
 
 
 def _primary_key(described: list[Row]) -> tuple[str, ...]:
@@ -98,7 +98,7 @@ def _primary_key(described: list[Row]) -> tuple[str, ...]:
 
 
 def _foreign_keys(query: Query, table: str) -> tuple[ForeignKey, ...]:
-    listed = query(f"PRAGMA main.foreign_key_list({DIALECT.quote(table)})")
+    listed = query(f"PRAGMA main.foreign_key_list({quote(table)})")
     keys = []
     for (_, parent), group in groupby(listed, key=itemgetter(0, 2)):
         columns, referred = zip(*map(itemgetter(3, 4), group), strict=True)

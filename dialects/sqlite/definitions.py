@@ -9,7 +9,7 @@ from typing import Any
 
 from dialects.objects import CatalogObject, describe
 from dialects.results import Table
-from dialects.sqlite import DIALECT
+from dialects.scanning import quote
 from dialects.sqlite.script import SYNTAX
 from dialects.sqlite.values import affinity
 from dialects.tokens import Piece, after_word, outer_pieces, split_list, text_of
@@ -47,7 +47,7 @@ def trigger_of(name: str, table: str, ddl: str) -> CatalogObject:
     parts = outer_pieces(ddl, SYNTAX)[3:]  # SQLite stores CREATE TRIGGER and the bare name
     event = next(piece.word for piece in parts if piece.word in _EVENTS)
     attributes = {"events": [event.upper()], "body": text_of(ddl, parts)}
-    drop = f"DROP TRIGGER main.{DIALECT.quote(name)}"
+    drop = f"DROP TRIGGER main.{quote(name)}"
     return describe("trigger", name, table, attributes, definition=ddl, usage=[drop])
 
 
@@ -92,7 +92,7 @@ class _TableReader:
             kind, attributes = "check", {"condition": _group(clause)}
         elif word in ("primary", "unique"):
             kind = "index" if word == "unique" else "primary key"
-            listed = _group(clause) if column is None else DIALECT.quote(column)
+            listed = _group(clause) if column is None else quote(column)
             self._counts |= any(p.word == "autoincrement" for p in outer_pieces(listed, SYNTAX))
             self._counts |= "autoincrement" in words
             attributes = _keys(listed) | {"unique": word == "unique"} | _on_conflict(words)
@@ -164,6 +164,6 @@ def _keys(listed: str) -> dict[str, Any]:
             said.insert(0, parts.pop().value.upper())
             parts.pop()
         is_column = len(parts) == 1 and parts[0].kind != "group"
-        keys.append(DIALECT.quote(parts[0].value.lower()) if is_column else text_of(item, parts))
+        keys.append(quote(parts[0].value.lower()) if is_column else text_of(item, parts))
         options.append(" ".join(said))
     return {"keys": keys, "key options": any(options) and options}

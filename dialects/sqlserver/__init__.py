@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.host import Host
+from dialects.sqlserver.driver import odbc_driver
 from dialects.sqlserver.functions import FUNCTIONS
 from dialects.sqlserver.script import SYNTAX, quote, split
-from dialects.sqlserver.server import RECIPE, odbc_driver
+from dialects.sqlserver.server import RECIPE
 from dialects.sqlserver.writing import SqlServerWriter
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import pyodbc
 from dialects.errors import ConnectionLost
 from dialects.host import Address
 from dialects.results import EVERYTHING, Column, Fetch, Result, collect
+from dialects.sqlserver.driver import odbc_driver
 from dialects.sqlserver.errors import translate
-from dialects.sqlserver.server import odbc_driver
 from dialects.sqlserver.values import CONVERTERS, TYPE_NAMES
 from dialects.values import Row
 

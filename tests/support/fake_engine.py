@@ -25,6 +25,7 @@ class FakeLoader:
     def __init__(self, engine):
         self._engine = engine
         self._abandoned = threading.Event()
+        self.notes = {}
 
     def run_script(self, file, lines):
         script = "".join(lines)
