@@ -23,34 +23,45 @@ _QUOTED = re.compile(
     re.X,
 )
 _NOT_THE_ANSWER = re.compile(
-    r"""[<\[](?P<closes>/)?
-        (?:think|thinking|thoughts?|reasoning|scratchpad|observation|tool_response)[>\]]
+    r"""[<\[\u25c1](?P<closes>/)?(?:\w{1,20}:)?
+        (?:think|thinking|thoughts?|reasoning|reflection|explanation|scratchpad|observation
+          |tool_response)[>\]\u25b7](?!\ tags?\b)
       | <\|(?:begin|(?P<ends>end))_of_thought\|>
       | <\|channel\|>(?:analysis|(?P<final>final))<\|message\|>""",
     re.I | re.X,
 )
-_SPECIAL_TOKEN = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</s>|<eos>|<end_of_turn>|\[/INST\]")
+_SPECIAL_TOKEN = re.compile(
+    r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</s>|<(?:eos|pad|end_of_turn)>|\[(?:/INST|end of text)\]"
+)
 _TAG = re.compile(
-    r"<(?P<closes>/)?(?:(?P<final>(?:final_)?answer|solution)|(?:\w{1,20}_)?(?:sql|query)|code)"
-    r"(?:\s[^<>\n]{0,80})?>|\[(?P<ends>/)?SQL\]",
+    r"< ?(?P<closes>/ ?)?"
+    r"(?:(?P<final>(?:final[_ -]?)?answer|solution)|(?:\w{1,20}[_-])?(?:sql|query)|code)"
+    r"(?: \w+=[^<>\n]{0,80}| )?>|\[(?P<ends>/)?SQL\]",
     re.I,
 )
 _FENCE = re.compile(r"`{3,}+|^[ \t]*+~{3,}+", re.M)
 _FENCE_LABEL = re.compile(r"[ \t]*+\{?\.?((?:\w[\w+/-]*+)?)(?=([^\n]*+))[^\n`]*+")
 _SQL_LABEL = re.compile(r"[\w/-]*sql\w*|postgres|duckdb|oracle", re.I)
-_JSON_KEY = re.compile(r'"[\w ]{0,20}(?:sql|query|answer|solution)"(?=:|\s+:)', re.I)
-_JSON_VALUE = re.compile(r'\s*+:\s*+("(?:[^"\\]|\\.)*+")')
-_BOXED = re.compile(r"\\boxed\s*+\{(?:\s*+\\(?:text\w*|math\w+)\{)?")
+_PLAIN_LABELS = ("", "text", "txt", "plain", "plaintext", "code", "json")
+_COMMAND_TAGS = re.compile(r"(?:(?!SELECT)[A-Z]++(?: [A-Z]++)?(?: \d++)*+(?:\s++|\Z))++")
+_JSON_KEY = re.compile(r'"[\w -]{1,40}"(?=:|\s+:)')
+_ANSWER_KEY = re.compile(r'(?:sql|query|answer|solution)"', re.I)
+_JSON_VALUE = re.compile(r'\s*+:\s*+(\[\s*+)?("(?:[^"\\]|\\.)*+")(?(1)\s*+\])')
+_BOXED = re.compile(r"\\(?:boxed|fbox)\s*+\{(?:\s*+\\(?:text\w*|math\w+)\{)?")
 _INLINE_CODE = re.compile(r"(?<!`)(``?)(?!`)([^\n]+?)\1(?!`)")
 
-_COMMENTS = re.compile(r"(?:\s++|\ufeff|--[^\n\0]*+|/\*.*?(?:\*/|\Z))*+", re.S)
+_INVISIBLE = "\ufeff\u200b"
+_COMMENTS = re.compile(rf"(?:\s++|[{_INVISIBLE}]|--[^\n\0]*+|/\*.*?(?:\*/|\Z))*+", re.S)
 _VERBS = """SELECT WITH INSERT UPDATE DELETE MERGE REPLACE CREATE ALTER DROP TRUNCATE VALUES CALL
     BEGIN START DECLARE EXPLAIN SET DO PRAGMA GRANT REVOKE ANALYZE VACUUM REINDEX REFRESH COMMENT
     RENAME SHOW DESCRIBE EXEC EXECUTE PREPARE LOCK COPY USE DELIMITER PIVOT UNPIVOT SUMMARIZE
     OPTIMIZE CLUSTER COMMIT ROLLBACK SAVEPOINT""".split()
+_ANY_VERB = re.compile(rf"""(?:[\s;(]|#[^\n]*+)*+(?:{"|".join(_VERBS)}|TABLE)\s+[^\s|]""", re.I)
 # In other than upper case these words also start sentences, so more of the statement must show.
 _STATEMENT = re.compile(
-    rf"""[(\s]{{0,40}}+(?:(?:{"|".join(_VERBS)})(?![\w:,.`-])|(?i:
+    rf"""[(\s]{{0,40}}+(?:(?:{"|".join(_VERBS)})(?![\w:,.`-])
+      | (?:{"|".join(_VERBS).lower()})\ [^\n;]{{1,{_GLANCE}}}+;
+      | FROM\s+[\w."]+\s+SELECT\b | (?i:
         select\b(?=[^.]{{0,{_GLANCE}}}?(?:\bfrom\b|[(*'"`\d@_,;]|\w\.[\w"`\[])|\s+\w+\s*\Z)
       | with\s+(?:recursive\s+)?[\w"`]+\s*(?:\(|as\s*(?:\(|(?:not\s+)?materialized))
       | (?:insert|replace|merge)\s+(?:into|ignore|or\s+\w+\s+into)\b | delete\s+(?:\w+\s+)?from\b
@@ -66,26 +77,36 @@ _STATEMENT = re.compile(
 )
 _LINE_OR_LABEL = re.compile(r"(?:^|(?<=\0))(?!-{3,}\s)|:[*_]{0,2}[ \t]|:(?=[A-Z])", re.M)
 _WHOLE_ENOUGH = re.compile(r"^select\s+\S|\b(?:from|set|into|table|on)\s+\S|;$", re.I)
-_MID_SENTENCE = re.compile(r"\b(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER)\b")
+_MAIN_VERBS = "SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER"
+_MID_SENTENCE = re.compile(
+    rf"""\b(?:{_MAIN_VERBS})\b
+      | (?:(?<=["'`*>\[\]\uff1a])|(?<=[->]\ )|(?<=\d\.\ ))(?:{_MAIN_VERBS.lower()})\b""",
+    re.X,
+)
+_CLOSERS = {'"': '"', "'": "'", "`": "`", "*": "**", "[": "]", "{": "}"}
+_AFTER_A_CLOSER = re.compile(r"""[\s.,;:)}\]*"'\0]|\Z""")
 _LITERAL = r"""'(?:[^'\\]|\\'(?=\w)|\\)*+'|"[^"\n]*+"|`[^`\n]++`|\[[^\[\]\n]*+\]"""
 _SQL_TOKEN = re.compile(
-    rf"""(?P<stop>\0|`{{3}}|~{{3}}|\.(?=\s*+(?:\Z|\0)|\s++[A-Z][a-z]*+\ ))
-      | (?P<comment>--[^\n\0]*+|/\*.*?(?:\*/|\Z)) | (?P<lines>\n\s*+) | {_LITERAL}
+    rf"""(?P<stop>[\0{_INVISIBLE}]|`{{3}}|~{{3}}|</[\w:-]++>|\[/[A-Z_]++\]
+        |\.(?=\s*+(?:\Z|\0)|\s++[A-Z][a-z]*+\ ))
+      | (?P<comment>(?:--|(?<=\S\ )\#\ )[^\n\0]*+|/\*.*?(?:\*/|\Z)) | (?P<lines>\n\s*+) | {_LITERAL}
       | (?P<dollars>\$(?:[A-Za-z_]\w*+)?\$).*?(?:(?P=dollars)|\Z) | \w++ | \S""",
     re.S | re.X,
 )
-_NOT_WORDS = re.compile(rf"{_LITERAL}|--.*|/\*.*?\*/")
+_NOT_WORDS = re.compile(rf"{_LITERAL}|--.*|(?<=\S )# .*|/\*.*?\*/")
 _END_OF_WORDS = re.compile(r"[;\0]|(?<=\.)\s|(?<!\w)'|\$\w*\$")
 _ENGLISH = re.compile(
     r"(?<![\w.])(?:the|this|these|that|which|you|your|will|would|should|because|here) +"
     r"(?!(?:as|on|from|where|join|left|inner|group|order|is\s+(?:not\s+)?null)\b)[a-z]",
     re.I,
 )
-_SENTENCE_END = re.compile(r"[^\W\d][)*]*[.:!?][*_]*\s*$|[\u3002\uff1a]")
+_SENTENCE_END = re.compile(r"[^\W\d][)*]*[.:!?][*_)]*\s*$|[\u3002\uff1a]|^[^\0-\x7f]{6,}$")
 _MARKDOWN = re.compile(
     r"\*\*|#+ |\|(?!\|)|\+--|[-*>] +(?:[A-Z][a-z]+ |\*\*|`)|\d+\. |</?\w+>"
-    r"|[A-Z][\w ]{0,30}:(?![:=\w])"
+    r"|[A-Z][\w ]{0,30}:(?![:=\w])|\[\[ #|(?:``|'{3}|\"{3})(?!\S)"
 )
+_PLAIN_SENTENCE = re.compile(r"[A-Z][a-z]++(?: [a-z]++){3,}+[ \r]*+$", re.M)
+_BULLET = re.compile(r"[-*>\u2022] +[^\W\d]+[ :]+(?!(?i:as|from)\b)[^\W\d]")
 _CLAUSES = frozenset(
     """FROM WHERE GROUP ORDER BY HAVING LIMIT OFFSET FETCH JOIN LEFT RIGHT INNER FULL CROSS NATURAL
     ON USING AND OR NOT UNION INTERSECT EXCEPT MINUS ALL WINDOW QUALIFY RETURNING INTO AS CASE WHEN
@@ -109,7 +130,7 @@ def read_reply(reply: str) -> tuple[str, bool]:
     text = _without_reasoning(reply)
     tagged = list(_tagged(text))[::-1]
     for content, final, end in tagged:
-        if sql := _untagged(content):
+        if sql := _untagged(content) or _unadorned(content):
             return (sql, True) if final else (_fenced(text[end:]) or sql, False)
     if sql := _untagged(text):
         return sql, False
@@ -121,6 +142,13 @@ def read_reply(reply: str) -> tuple[str, bool]:
 def _untagged(text: str) -> str:
     rules = (_fenced, _in_json, _boxed, _bare, _in_a_sentence)
     return next(filter(None, (rule(text) for rule in rules)), "")
+
+
+def _unadorned(content: str) -> str:
+    """In a tag, a verb is enough to start a statement, unless it reads as a sentence."""
+    sql = content.partition(_BREAK)[0].strip()
+    is_prose = sql[:2].istitle() or sql.endswith(".") or _ENGLISH.search(_words(sql, 0))
+    return sql if _has_a_verb(sql) and not is_prose else ""
 
 
 def _masked(text: str) -> str:
@@ -185,16 +213,29 @@ def _is_a_tag(tag: re.Match[str], masked: str) -> bool:
 
 def _fenced(text: str) -> str:
     blocks = list(_blocks(text))
-    found = _last(_sql_of_block(label, code) for label, code in blocks)
+    found = _last(_sql_of_block(*block) for block in blocks if not _is_an_aside(*block))
     # A block that calls itself SQL is taken at its word, unless it has nothing but comments.
-    return found or _last(
-        code
-        for label, code in blocks
-        if _SQL_LABEL.fullmatch(label) and code[_past_comments(code, 0) :][:1].isalpha()
+    return (
+        found
+        or _last(
+            code
+            for label, code in blocks
+            if _SQL_LABEL.fullmatch(label) and code[_past_comments(code, 0) :][:1].isalpha()
+        )
+        or _last(_sql_of_block(*block) for block in blocks)
     )
 
 
+def _is_an_aside(label: str, code: str) -> bool:
+    """Another language, or what psql prints for a write. It counts if no other block does."""
+    if _SQL_LABEL.fullmatch(label):
+        return False
+    return label.lower() not in _PLAIN_LABELS or bool(_COMMAND_TAGS.fullmatch(code))
+
+
 def _sql_of_block(label: str, code: str) -> str:
+    if _SQL_LABEL.fullmatch(label) and _has_a_verb(code):
+        return code
     if _is_sql(code) and label.lower() not in ("output", "console", "result"):
         return code
     return _in_json(code) if code.startswith(("{", "[")) else ""
@@ -216,15 +257,22 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
         end = len(text) if closing is None else closing.start()
         if closing and text[end - 1] not in " \t\r\n":  # A quoted name may end at the mark.
             end = closing.end() - len(mark)
-        yield label, text[start:end].partition(_BREAK)[0].strip()
+        code = text[start:end].partition(_BREAK)[0].strip()
+        yield label, code if closing else code.removesuffix("\n``").rstrip()
 
 
-def _in_json(text: str) -> str:
-    for key in reversed(list(_JSON_KEY.finditer(_masked(text)))):
+def _in_json(text: str, *, nested: bool = False) -> str:
+    """Under a key that names it, or under any key if the text is all JSON."""
+    keys = list(_JSON_KEY.finditer(_masked(text)))[::-1]
+    named = [key for key in keys if _ANSWER_KEY.search(key[0])]
+    for key in named + keys * text.lstrip().startswith("{"):
         if value := _JSON_VALUE.match(text, key.end()):
             with suppress(ValueError):
-                content = json.loads(value[1], strict=False)
-                if _is_sql(sql := _last(code for _, code in _blocks(content)) or content.strip()):
+                content = json.loads(value[2], strict=False).strip()
+                if content.startswith("{") and not nested:  # as a tool call's arguments are
+                    content = _in_json(content, nested=True)
+                sql = _last(code for _, code in _blocks(content)) or content
+                if _starts_sql(sql, _past_comments(sql, 0)):
                     return sql
     return ""
 
@@ -250,7 +298,7 @@ def _bare(text: str) -> str:
         first = _past_comments(text, place.end())
         if _starts_sql(text, first):
             at = _end_of_sql(text, first)
-            sql = text[place.end() : at].strip().lstrip("\ufeff")
+            sql = text[place.end() : at].strip().lstrip(_INVISIBLE)
             found.append((text[at : at + 1] != ".", sql))
         at = max(at, first, place.start() + 1)
     return _last(sql for alone, sql in found if alone) or _last(sql for _, sql in found)
@@ -265,9 +313,11 @@ def _in_a_sentence(text: str) -> str:
         while verb := _MID_SENTENCE.search(prose, at):
             at = verb.end()
             if _starts_sql(prose, verb.start()):
-                at = max(at, _end_of_sql(prose, verb.start()))
+                closer = _CLOSERS.get(prose[verb.start() - 1 : verb.start()], "")
+                at = max(at, _end_of_sql(prose, verb.start(), closer))
                 sql = prose[verb.start() : at].strip()
-                found += [sql] * bool(re.search(r"\b(?:FROM|SET|INTO|TABLE|ON)\b|;$", sql))
+                whole = r"\b(?:FROM|SET|INTO|TABLE|ON)\b|;$"
+                found += [sql] * bool(re.search(whole if verb[0].isupper() else whole.lower(), sql))
     return _last(sql for sql in found if re.search(r"(?i)\bfrom\b", sql)) or _last(found)
 
 
@@ -278,6 +328,10 @@ def _past_comments(text: str, at: int) -> int:
 
 def _is_sql(code: str) -> bool:
     return bool(_STATEMENT.match(code, _past_comments(code, 0)))
+
+
+def _has_a_verb(code: str) -> bool:
+    return bool(_ANY_VERB.match(code, _past_comments(code, 0)))
 
 
 def _words(text: str, at: int) -> str:
@@ -293,14 +347,16 @@ def _starts_sql(text: str, at: int) -> bool:
     return not (_ENGLISH.search(words) or words.rstrip().endswith(":"))
 
 
-def _end_of_sql(text: str, start: int) -> int:
-    """Where the script that starts here gives way to prose or markup."""
+def _end_of_sql(text: str, start: int, closer: str = "") -> int:
+    """Where the script that starts here gives way to prose or markup, or to its `closer`."""
     end, depth, last, in_a_body = start, 0, "", False
     for token in _SQL_TOKEN.finditer(text, start):
         if token["stop"]:
             break
+        unfinished = depth > 0 or last in _WANTS_MORE
+        if closer and not unfinished and _closes(text, token.start(), closer):
+            break
         if token["lines"]:
-            unfinished = depth > 0 or last in _WANTS_MORE
             apart = token[0].count("\n") > 1 and not in_a_body
             if _is_prose(text, token.end(), unfinished=unfinished, apart=apart):
                 break
@@ -315,14 +371,22 @@ def _end_of_sql(text: str, start: int) -> int:
     return end
 
 
+def _closes(text: str, at: int, closer: str) -> bool:
+    """A quote may also open a name or a string."""
+    return text.startswith(closer, at) and bool(_AFTER_A_CLOSER.match(text, at + len(closer)))
+
+
 def _goes_on(text: str, token: re.Match[str], *, in_a_body: bool) -> bool:
     """Whether the token after a semicolon is more of the script."""
-    if _starts_sql(text, token.start()):
-        return True
     words = _words(text, token.start())
+    if _starts_sql(text, token.start()):
+        return not (in_a_body and words.endswith("."))
+    if _BULLET.match(words) or _PLAIN_SENTENCE.match(text, token.start()):
+        return False
     if _ENGLISH.search(words) or _SENTENCE_END.search(words):
         return False
-    return in_a_body or token[0] in ("GO", "/")
+    is_a_verb = token[0].islower() and token[0].upper() in _VERBS
+    return in_a_body or is_a_verb or token[0] in ("GO", "/")
 
 
 def _is_prose(text: str, at: int, *, unfinished: bool, apart: bool) -> bool:
@@ -335,7 +399,9 @@ def _is_prose(text: str, at: int, *, unfinished: bool, apart: bool) -> bool:
     if unfinished:
         return english and ends
     if first.upper() in _CLAUSES:
-        return english or (ends and first.istitle())
+        plain = bool(_PLAIN_SENTENCE.match(text, at))
+        new = apart and first.upper() in _VERBS
+        return english or (ends and (first.istitle() or new)) or (apart and plain)
     sentence = bool(re.match(r"[A-Z][a-z]+ [a-z]+ [a-z]+\b", words))
-    marked = bool(_MARKDOWN.match(text, at))
+    marked = bool(_MARKDOWN.match(text, at) or (apart and _BULLET.match(text, at)))
     return english or ends or sentence or marked or (apart and bool(first) and not first.isupper())

@@ -52,6 +52,27 @@ FORMS = [
     "<sql>SELECT 0</sql><observation>SELECT 9</observation>So:\n```sql\n@@\n```",
     "[SQL]\n@@\n[/SQL]",
     "So $\\boxed{\\text{@@}}$, not \\boxed{4}.",
+    "@@\n\n(Assuming that it is an integer.)",
+    "@@\n\nUsing a join is faster",
+    "@@\n\n- filters rows\n- picks names",
+    "@@\n\n> Note: it filters",
+    "@@\n\nSELECT is used to pick columns.",
+    "@@\n\u8be5\u67e5\u8be2\u8fd4\u56de\u540d\u5b57",
+    "\u200b@@\n\u200b",
+    "@@<pad><pad>",
+    '"""\n@@\n"""',
+    "```sql\n@@\n``",
+    "```sql\n@@\n```\nTo run it:\n```python\nwith open(f) as x:\n    pass\n```",
+    "```\n@@\n```\nIn dplyr:\n```r\nselect(player, name)\n```",
+    "```sql\n@@\n```\nIt prints:\n```\nCREATE TABLE\nINSERT 0 1\n```",
+    "< answer >@@</ answer >",
+    "<FINAL-ANSWER>@@</FINAL-ANSWER>",
+    "<reflection>\n```sql\nSELECT 0\n```\n</reflection>\n<output>\n@@</output>",
+    "<answer>@@</answer><explanation>Not <code>SELECT * FROM t</code>.</explanation>",
+    "<seed:think>```sql\nSELECT 0\n```</seed:think>@@",
+    "I reason in <think> tags.\n```sql\n@@\n```",
+    "```sql\n@@\n```\n<answer>Use that one</answer>",
+    "[[ ## sql ## ]]\n@@\n\n[[ ## completed ## ]]",
 ]
 QUERIES = [
     "SELECT 1",
@@ -80,6 +101,52 @@ def test_sql_comes_out_of_a_reply_unaltered(form):
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        'The query is "@@".',
+        "'@@'",
+        "It is **@@**.",
+        "Final query: `@@`",
+        "<result>@@</result>",
+        "[ANSWER]@@[/ANSWER]",
+        "<answer><![CDATA[@@]]></answer>",
+        "{'sql': '@@'}",
+        'run_sql(query="@@")',
+        "1. @@",
+    ],
+)
+def test_what_encloses_sql_is_no_part_of_it(form):
+    queries = ["SELECT a * 2, b[1] FROM t WHERE c = ''", "select count(*)\nfrom t\nwhere b = 'x'"]
+    assert [extract_sql(form.replace("@@", sql)) for sql in queries] == queries
+
+
+@pytest.mark.parametrize("form", ["```sql\nSELECT 0\n```\n```sql\n@@\n```", "<answer>@@</answer>"])
+def test_any_statement_counts_where_it_is_marked_as_sql(form):
+    queries = [
+        "TABLE t",
+        "FROM t SELECT a",
+        "select a + b as c",
+        "create role a;\ngrant select on t to a",
+        "delete from a;\ntruncate b",
+        "SELECT a\nFROM t\nWHERE b = 1 # the best one.\nAND c <code AND d> 1",
+    ]
+    assert [extract_sql(form.replace("@@", sql)) for sql in queries] == queries
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"response": 'SELECT "a"'},
+        {"sql": ['SELECT "a"']},
+        {"arguments": json.dumps({"query": 'SELECT "a"'})},
+        {"sql": 'SELECT "a"', "query": "Select the best players, by name", "old": "SELECT 0"},
+    ],
+)
+def test_json_of_other_shapes(fields):
+    assert extract_sql(json.dumps(fields)) == 'SELECT "a"'
+
+
+@pytest.mark.parametrize(
     "form", ["@@", "Here:\n```json\n@@\n```", "So: @@ Done.", "<tool_call>@@</tool_call>"]
 )
 def test_sql_comes_out_of_json(form):
@@ -98,6 +165,7 @@ def test_sql_comes_out_of_json(form):
         ("<answer>I cannot tell.</answer>", ""),
         ("```python\nrun('SELECT 1 FROM t')\n```", ""),
         ("It needs `WITH ORDINALITY`, which I lack.", ""),
+        ("```sql\nSELECT 0\n```\n```sql\n;WITH a AS (b) TABLE a\n```", ";WITH a AS (b) TABLE a"),
         ("<answer>FROM t</answer>", "FROM t"),
         ("```sql\nSELEC 1\n```", "SELEC 1"),
         ("The answer is SELECT a FROM t. It is short.", "SELECT a FROM t"),
