@@ -90,7 +90,7 @@ def test_the_generation_example_gives_the_output_that_is_shown(demo, tmp_path, m
     assert capsys.readouterr().out.startswith(shown)
 
 
-@pytest.mark.parametrize("page", ["grading.md"])
+@pytest.mark.parametrize("page", ["grading.md", "schema-changes.md"])
 def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
     rows = re.findall(
         r"^\| `(.+?)` \| `(.+?)` \| (?:`(\{.*\})` )?\| `(\w+)` \|$",
@@ -107,5 +107,14 @@ def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
         for gold, pred, options, _ in rows
     ]
     verdicts = demo.post("/v1/batch", items=items)["verdicts"]
-    assert len(rows) > 20
+    assert len(rows) > 10
     assert [each["reason"] or each["status"] for each in verdicts] == [row[3] for row in rows]
+
+
+def test_a_schema_change_gets_the_verdict_that_is_shown(demo):
+    page = (ROOT / "docs/schema-changes.md").read_text()
+    request, reply = re.search(r"-d '(.*?)'\n(.*?)```", page, re.S).groups()
+    shown = json.loads(reply.replace(", ...", ""))
+    verdict = demo.post("/v1/compare", **json.loads(request))
+    assert shown.pop("diff").items() <= verdict["diff"].items()
+    assert shown.items() <= verdict.items()

@@ -106,7 +106,7 @@ def with_counters(catalog: Catalog, link: Link) -> Catalog:
     if not any(each.kind == "sequence" for each in catalog.objects):
         return catalog
     link.run("SET SESSION information_schema_stats_expiry = 0")
-    values = dict(
+    values: dict[str, int | None] = dict(
         link.rows(
             "SELECT table_name, auto_increment FROM information_schema.tables"
             f" WHERE table_schema {_HERE}"

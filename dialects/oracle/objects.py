@@ -141,7 +141,8 @@ def _indexes(link: Link, constraints: list[Entry]) -> Iterator[CatalogObject]:
     for each in _entries(link, "user_indexes"):
         if (name := each["index_name"]) not in enforcing and _own_name(name, each):
             table, method = each["table_name"], each["index_type"] or "NORMAL"
-            attributes = {"keys": keys[name], "key options": any(orders[name]) and orders[name]}
+            attributes: dict[str, Any] = {"keys": keys[name]}
+            attributes |= {"key options": any(orders[name]) and orders[name]}
             attributes |= {"unique": each["uniqueness"] == "UNIQUE"}
             attributes |= {"invisible": each["visibility"] == "INVISIBLE"}
             attributes |= {"method": not method.endswith("NORMAL") and method}

@@ -41,7 +41,7 @@ def objects_of(rows: Sequence[Row]) -> tuple[CatalogObject, ...]:
 
     found: list[CatalogObject] = []
     for kind, name, parent, main, rest, definition, reference in rows:
-        attributes, details = (json.loads(each.text) if each else {} for each in (main, rest))
+        attributes, details = (json.loads(each.text if each else "{}") for each in (main, rest))
         if kind == "privileges":
             found += _grants(name, parent, attributes, role)
         elif kind != "login" and not (kind == "role" and role(name) == _OWNER):

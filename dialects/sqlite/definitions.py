@@ -88,6 +88,7 @@ class _TableReader:
 
     def _add_constraint(self, name: str, clause: list[Piece], column: str | None) -> None:
         word, words = clause[0].word, [piece.word for piece in clause]
+        attributes: dict[str, Any]
         if word == "check":
             kind, attributes = "check", {"condition": _group(clause)}
         elif word in ("primary", "unique"):
