@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import commands, dumps, many_databases, official, overhead, sizes, training, writes
+from bench import commands, dumps, many_databases, official, overhead, refutation, sizes, training, writes
 from bench.rig import Inputs
 
 WORKLOADS = {
@@ -41,6 +41,12 @@ WORKLOADS = {
     "many-tasks": sizes.many_tasks,
     "training-step": training.step,
     "episodes": training.episodes,
+    **{
+        f"refute-{name}": partial(refutation.speed, dialect=name)
+        for name in ("sqlite", "postgresql", "mysql", "duckdb")
+    },
+    "refute-rollouts": refutation.rollouts,
+    "refute-shares": refutation.shares,
 }
 
 
