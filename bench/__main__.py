@@ -4,7 +4,17 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import commands, dumps, many_databases, official, overhead, refutation, sizes, training, writes
+from bench import (
+    commands,
+    dumps,
+    many_databases,
+    official,
+    overhead,
+    refutation,
+    sizes,
+    training,
+    writes,
+)
 from bench.rig import Inputs
 
 WORKLOADS = {

@@ -23,7 +23,10 @@ def speed(inputs: Inputs, dialect: str) -> Iterator[Figure]:
             # The spaces make each answer new to the service.
             plain, searched = (
                 timed(partial(call, "/v1/compare", item | {"pred_sql": sql, "refute": refute}))
-                for sql, refute in ((f" {item['pred_sql']}", False), (f"  {item['pred_sql']}", True))
+                for sql, refute in (
+                    (f" {item['pred_sql']}", False),
+                    (f"  {item['pred_sql']}", True),
+                )
             )
             if (found := searched[1]["refutation"])["instances"]:
                 times[found["status"]].append((searched[0], plain[0]))

@@ -92,6 +92,8 @@ class Finding(TypedDict):
     code: str
     message: str
     survivor_sql: NotRequired[Sql | None]
+    add_sql: NotRequired[list[str] | None]
+    counterexample: NotRequired[Refutation | None]
 
 
 class Validation(TypedDict):

@@ -10,6 +10,7 @@ from dialects.analysis import Variation
 from dialects.base import Mode
 from dialects.errors import SqlError
 from sandbox.authoring.mutants import NOTHING, mutants_of
+from sandbox.authoring.weak_data import find_gap
 from sandbox.copies.changes import read_contents
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
@@ -18,13 +19,14 @@ from sandbox.grading.grade import grade
 from sandbox.grading.schema.schema import changed_objects
 from sandbox.grading.task import Task
 from sandbox.grading.ties import GoldOrder
-from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Verdict
+from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Refutation, Verdict
 
 Code = Literal[
     "gold_fails",
     "gold_slow",
     "issue_passes",
     "weak_tests",
+    "weak_data",
     "right_fails",
     "wrong_passes",
     "empty_gold",
@@ -47,6 +49,9 @@ class Finding:
     message: str
     survivor_sql: list[str] | None = None
     """The wrong answer that passes."""
+    add_sql: list[str] | None = None
+    """For `weak_data`, the INSERTs after which that answer fails."""
+    counterexample: Refutation | None = None
 
 
 @dataclass
@@ -91,6 +96,8 @@ class _Checks:
         yield from self._survivors(() if own else task.gold_sql)
         with suppress(ScriptFailed):  # Then the gold is unreliable, which has been reported.
             yield from self._ambiguous_limits()
+            if task.refute and not own:
+                yield from self._weak_data(gold)
             if task.clean_up_sql:
                 yield from self._leftovers(gold)
 
@@ -169,6 +176,13 @@ class _Checks:
                     message = f"The gold {change} passes the tests. {compared.message}"
                     yield Finding("weak_tests", message, list(sql))
                     return
+
+    def _weak_data(self, gold: Outcome) -> Iterator[Finding]:
+        limit_s = min(self._task.timeout_s, max(_SLOWER_MUTANT * gold.seconds, _SHORTEST_LIMIT_S))
+        if gap := find_gap(self._task, self._database, limit_s):
+            message = f"The task's rows do not tell the gold from the gold {gap.mutant.change}."
+            sql = list(gap.mutant.sql)
+            yield Finding("weak_data", message, sql, gap.add_sql, gap.counterexample)
 
     def _ambiguous_limits(self) -> Iterator[Finding]:
         gold = self._database.run(self._task.gold_script()).checked()

@@ -21,7 +21,7 @@ from sandbox.grading.compare.cells import frozen
 from sandbox.grading.compare.columns import arrangements
 from sandbox.grading.compare.given_rows import compare_given
 from sandbox.grading.compare.judgement import ROWS_SHOWN, Judgement, rows_of
-from sandbox.grading.task import Task
+from sandbox.grading.task import Options, Task
 
 _SPACED_OPERATOR = re.compile(r"([<>!]) =")
 _DISTINCT = re.compile(r"(?<![\w$])distinct(?![\w$])", re.I)
@@ -69,6 +69,9 @@ class SpiderProfile(OfficialProfile):
     name = "spider"
     headline = "EX"
     uses_test_suites = True
+
+    def as_options(self, task: Task) -> Options:
+        return Options(column_order=False, duplicates=task.options.keep_distinct)
 
     def judge_officially(self, task: Task, database: Database) -> Judgement:
         def rows(side: Database, script: Script) -> list[Row]:

@@ -52,6 +52,9 @@ def validate(
     fail_on_findings: Annotated[
         bool, option("--fail-on-findings", "Exit 3 if any task has a finding.")
     ] = False,
+    refute: Annotated[
+        bool, option("--refute", "Also find data that lets a mutant of the gold pass.")
+    ] = False,
     solutions: Solutions = None,
     db_id: DbId = None,
     timeout_s: Timeout = None,
@@ -64,6 +67,7 @@ def validate(
     settings = common.load_settings(data=data, runtime=runtime, workers=workers)
     task_files.check_outputs([out, keep], [tasks, solutions])
     changes = {"timeout_s": timeout_s, "privileged": privileged, "profile": profile}
+    changes["refute"] = refute
     changes = {name: value for name, value in changes.items() if value not in (None, False)}
     if profile and profile not in profiles():
         raise BadInput(f"--profile: must be one of {', '.join(profiles())}.")
@@ -106,6 +110,7 @@ async def _report(
             for finding in found["findings"]:
                 if counts.total() - counts["valid"] < _FINDINGS_SHOWN:
                     common.out.print(f"{entry.id}: {finding['code']}: {finding['message']}")
+                    _show_remedy(finding)
                 counts[finding["code"]] += 1
             counts["valid"] += bool(found["valid"])
             if lines:
@@ -113,6 +118,18 @@ async def _report(
             if sound and found["valid"]:
                 sound.add(entry, task_set.format)
     return counts
+
+
+def _show_remedy(finding: dict[str, Any]) -> None:
+    if finding.get("add_sql"):
+        lines = ["Add these:", *(f"  {sql};" for sql in finding["add_sql"])]
+    elif finding.get("counterexample"):
+        lines = ["They differ on a database of just these:"]
+        lines += (f"  {line}" for line in finding["counterexample"]["sql"].splitlines())
+    else:
+        return
+    for line in lines:
+        common.out.print(f"  {line}", soft_wrap=True)
 
 
 async def _validations(

@@ -12,8 +12,9 @@ from sandbox.grading.profile import profile_named
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import Refutation
 from sandbox.refutation import Skipped
+from sandbox.refutation.deadline import Deadline
 
-_SHORTEST_SEARCH_S = 10
+_SHORTEST_SEARCH_S = 30
 _UNSTEADY = Variation.CLOCK | Variation.CHANCE
 
 
@@ -21,6 +22,8 @@ class Found(NamedTuple):
     refutation: Refutation
     number: int | None = None
     """Of the instance that refuted it, which is worth trying first on the gold's other answers."""
+    additions: Sequence[list[str]] = ()
+    """If asked for: scripts that may add rows like the counterexample's to the task's database."""
 
 
 def why_not(task: Task) -> str | None:
@@ -34,32 +37,37 @@ def why_not(task: Task) -> str | None:
     return None
 
 
-def refute(task: Task, database: Database, first: Sequence[int] = ()) -> Found:
+def refute(
+    task: Task, database: Database, first: Sequence[int] = (), *, with_additions: bool = False
+) -> Found:
     """An answer that matches several golds is refuted only if it differs from each."""
     if reason := why_not(task):
         return Found(Refutation("skipped", reason=reason))
-    golds = dict.fromkeys([task.gold_sql, *((sql,) for sql in task.platinum_sql)])
-    tasks = [task.model_copy(update={"gold_sql": gold, "platinum_sql": ()}) for gold in golds]
+    corrections = (task.with_golds([(sql,)]) for sql in task.platinum_sql)
+    tasks = [e.model_copy(update={"platinum_sql": ()}) for e in (*task.each_gold(), *corrections)]
     if len(tasks) > 1:
         tasks = [each for each in tasks if grade(each, database).status == "passed"] or tasks
+    if any(each.gold_result is not None for each in tasks):
+        return Found(Refutation("skipped", reason="the gold is given as rows"))
+    deadline = Deadline(min(max(task.timeout_s, _SHORTEST_SEARCH_S), database.settings.max_task_s))
     refuted = []
     for each in tasks:
-        found = _against_one_gold(each, database, first)
+        found = _against_one_gold(each, database, deadline, first, with_additions)
         if found.refutation.status != "refuted":
             return found
         refuted.append(found)
     return refuted[0]
 
 
-def _against_one_gold(task: Task, database: Database, first: Sequence[int]) -> Found:
+def _against_one_gold(
+    task: Task, database: Database, deadline: Deadline, first: Sequence[int], with_additions: bool
+) -> Found:
     # These need sqlglot, which takes long to import.
     from sandbox.refutation.search import Search
-    from sandbox.refutation.source import Deadline
     from sandbox.refutation.statements import Side
 
     options, search = profile_named(task.profile).as_options(task), None
     assert options is not None
-    seconds = min(max(task.timeout_s, _SHORTEST_SEARCH_S), database.settings.max_task_s)
     try:
         gold = Side("the gold", database.statements(task.gold_sql), database.dialect)
         pred = Side("the answer", database.statements(task.pred_sql), database.dialect)
@@ -73,8 +81,9 @@ def _against_one_gold(task: Task, database: Database, first: Sequence[int]) -> F
             )
             if any(cause & _UNSTEADY for cause in causes):
                 raise Skipped(f"{side.title} may depend on the clock or on chance")
-        search = Search(task, database, (gold, pred), Deadline(seconds))
-        return Found(search.run(options, first), search.refuted_by)
+        search = Search(task, database, (gold, pred), deadline)
+        refutation = search.run(options, first)
+        return Found(refutation, search.refuted_by, search.additions() if with_additions else ())
     except Skipped as skipped:
         reason = str(skipped)
     except (SqlError, ScriptFailed) as error:

@@ -16,11 +16,13 @@ from sandbox.copies.database import Database
 from sandbox.grading.task import Options, Task
 from sandbox.grading.verdict import InstanceTable, Refutation
 from sandbox.refutation import Skipped, edits
+from sandbox.refutation.additions import additions
 from sandbox.refutation.building import Builder, Subject
+from sandbox.refutation.deadline import Deadline
 from sandbox.refutation.loading import Loader, emptying, triggers_on, with_descendants
 from sandbox.refutation.rules import Instance, Rules
 from sandbox.refutation.seeds import Seeds, collect
-from sandbox.refutation.source import Deadline, Source
+from sandbox.refutation.source import Source
 from sandbox.refutation.statements import Side
 from sandbox.refutation.tables import hashable, key_getter
 from sandbox.refutation.trial import Pair, Seen, Trial, Watched
@@ -45,6 +47,7 @@ class Search:
         """Reads all that it needs of the task's database. Raises `Skipped`."""
         self.tried = 0
         self.refuted_by: int | None = None
+        self._counterexample: Instance | None = None
         self._task, self._database, self._sides, self._deadline = task, database, sides, deadline
         catalog = None if database.setup.sql else database.catalog
         with database.connect(remember=False) as copy:
@@ -64,17 +67,25 @@ class Search:
         self._kept: dict[int, _Draw | None] = database.recall(self._key) or {}
 
     def run(self, options: Options, first: Sequence[int]) -> Refutation:
-        """`first` are the numbers to start with. They change how soon it ends, and never how."""
+        """`first` are the numbers to start with. They change no status."""
         budget = self._task.refute_instances or self._database.dialect.instances_a_search
         numbers = dict.fromkeys([*(n for n in first if n <= budget), *range(1, budget + 1)])
         with self._trial(options) as trial:
             for number, instance, pair in self._differences(trial, iter(numbers)):
                 if self._rules.hold(instance) and trial.proves(instance, pair):
-                    shown = self._shown(trial, *self._shrunk(trial, instance, pair))
-                    if shown:
-                        self.refuted_by = number
+                    smallest, seen = self._shrunk(trial, instance, pair)
+                    if shown := self._shown(trial, smallest, seen):
+                        self.refuted_by, self._counterexample = number, smallest
                         return shown
         return Refutation("survived", self.tried)
+
+    def additions(self) -> list[list[str]]:
+        """Scripts that may add rows like the counterexample's to the task's database."""
+        if self._counterexample is None:
+            return []
+        with self._database.connect(remember=False) as copy:
+            source = Source(self._database, self._source.catalog, copy.connection, self._deadline)
+            return additions(self._counterexample, self._rules, source)
 
     @contextmanager
     def _trial(self, options: Options) -> Iterator[Trial]:

@@ -1,6 +1,5 @@
 """The task's database, as the source of an instance's rows and rules."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from sandbox.copies.cache import bytes_of
 from sandbox.copies.connection import Connection
 from sandbox.copies.database import Database
 from sandbox.refutation import Skipped
+from sandbox.refutation.deadline import Deadline
 from sandbox.refutation.statements import Side
 from sandbox.refutation.tables import Columns, SourceTable, hashable, key_getter
 from sandbox.refutation.values import invented_rows
@@ -26,23 +26,6 @@ T = TypeVar("T")
 _HELD = Fetch(20_000, 2**21)
 _KEYS_A_QUERY = 200
 _NOT_EMPTIED = ("materialized view", "virtual table")
-
-
-class Deadline:
-    """The backstop of one search."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._due = time.monotonic() + seconds
-
-    def seconds_left(self) -> float:
-        """Raises `Skipped` if there are none."""
-        if (left := self._due - time.monotonic()) <= 0:
-            raise self.passed()
-        return left
-
-    def passed(self) -> Skipped:
-        return Skipped(f"the search ran for more than {self._seconds:g} s")
 
 
 def bare(name: str) -> str:
@@ -166,6 +149,7 @@ class Source:
         if not found.rows and found.is_whole:
             self._tables[table.name] = found  # It may refer to itself.
             found = SourceTable(table, objects, self._invented(found), is_whole=True)
+            found.is_invented = True
         return found
 
     def _invented(self, empty: SourceTable) -> list[Row]:

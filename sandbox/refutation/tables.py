@@ -60,6 +60,8 @@ class SourceTable:
         self.reference = table.reference.removeprefix("ONLY ")
         self.rows = rows
         self.is_whole = is_whole
+        self.is_invented = False
+        """Whether the table is empty, and `rows` are made up."""
         self.names = [column.name for column in table.columns]
         self.families = [family_of(column.type) for column in table.columns]
         self.primary_key = self.positions(table.primary_key) or ()

@@ -13,9 +13,9 @@ from sandbox.grading.compare import results
 from sandbox.grading.compare.ordering import Ordering, ordering_between
 from sandbox.grading.task import Options
 from sandbox.refutation import edits
+from sandbox.refutation.deadline import Deadline
 from sandbox.refutation.loading import Loader
 from sandbox.refutation.rules import Instance, Rules
-from sandbox.refutation.source import Deadline
 from sandbox.refutation.statements import Side
 
 _FETCH = Fetch(5000, 2**18)

@@ -138,7 +138,7 @@ class Grader:
         timings = {"wait": done.waited_s * 1000, **verdict.timings_ms}
         if task.refute:
             graded = time.monotonic()
-            verdict.refutation = await self._refute(task, done, on, by is grade)
+            verdict.refutation = await self._refute(task, verdict, on, by is grade)
             timings["refute"] = (time.monotonic() - graded) * 1000
         timings["total"] = (time.monotonic() - started) * 1000
         verdict.timings_ms = {name: round(ms, 3) for name, ms in timings.items()}
@@ -242,20 +242,20 @@ class Grader:
         return await self.pool.inline_template(InlineSource(dialect, request.db_sql, limit_s))
 
     async def _refute(
-        self, task: Task, done: Done[Verdict], on: Sequence[BuiltTemplate], ran_pred: bool
+        self, task: Task, verdict: Verdict, on: Sequence[BuiltTemplate], ran_pred: bool
     ) -> Refutation:
         """It is a job of its own, so that nothing which befalls it can change the verdict."""
         reason = why_not(task) if ran_pred else "a sandbox's state was graded, and no SQL"
-        if reason or done.outcome.status != "passed":
+        if reason or verdict.status != "passed":
             return Refutation("skipped", reason=reason or _NOT_PASSED)
 
         async def search(first: Sequence[int]) -> Found:
             return await self.submit(partial(refute, first=first), task, bulk=True, on=on)
 
         try:
-            if not self.settings.shortcuts:
+            if not (self.settings.shortcuts and verdict.provenance):
                 return (await search(())).refutation
-            return await self._refutations.of(task, done.provenance.template, search)
+            return await self._refutations.of(task, verdict.provenance.template, search)
         except REFUSALS as error:
             return Refutation("skipped", reason=f"the search failed: {error!s:.300}")
 

@@ -37,7 +37,7 @@ class Refutations:
         # A job that is still in the queue sees what is added to this meanwhile.
         numbers = self._numbers.setdefault(gold, [])
         try:
-            refutation, number = await search(numbers)
+            refutation, number, _ = await search(numbers)
         finally:
             self._running.pop(key).set()
         if refutation.status != "skipped" and _size_of(refutation) < _OUTCOME_BYTES:
