@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable, LoadError, SqlError
 from dialects.functions import Functions
 from dialects.host import Address, Host, Recipe
@@ -353,6 +354,20 @@ class Engine(ABC):
         """Run one of `Sweep.server_state`, as the administrator."""
         raise EngineUnavailable(f"{self.version} has no administrator to ask.")
 
+    def admit_drivers(self, copy: Copy, connections: int) -> None:  # noqa: B027 (optional)
+        """Give the copy's login what a `Session` sets for itself, and a limit on connections."""
+
+    def running_statements(self, copy: Copy) -> dict[int, float]:
+        """The seconds for which each busy connection of its login has run its statement."""
+        return {}
+
+    def cancel_statement(self, copy: Copy, connection: int) -> None:  # noqa: B027 (else `kill`)
+        """Ask one of `running_statements` to stop, and leave its connection open."""
+
+    def shut_out(self, copy: Copy) -> None:
+        """End its login's connections, and refuse new ones until it is recycled or dropped."""
+        self.kill(copy)
+
     def revive(self) -> bool:
         """After a lost connection: restart what died, and wait until logins work.
 
@@ -372,6 +387,10 @@ class Dialect(ABC):
     sqlglot_name: ClassVar[str]
     recipe: ClassVar[Recipe | None] = None
     """None for an embedded engine, which runs inside a process of ours."""
+    client: ClassVar[str | None] = None
+    """The name of its own interactive program."""
+    one_process_a_file: ClassVar[bool] = False
+    """Whether a session keeps other processes from opening its database."""
     native_suffixes: ClassVar[tuple[str, ...]] = ()
     """File endings that `Loader.restore` takes."""
     include_command: ClassVar[re.Pattern[str] | None] = None
@@ -469,6 +488,13 @@ class Dialect(ABC):
     def benchmark_cost(self, plan: Plan) -> float | None:
         """The cost that BIRD-CRITIC reads from the plan."""
         return plan.cost
+
+    def dsn(self, copy: Copy) -> Dsn:
+        """For a caller's own driver. An embedded engine's is the path of a file."""
+        return Dsn(str(copy.path), f"{self.name}:///{copy.path}")
+
+    def client_command(self, copy: Copy) -> ClientCommand:
+        return ClientCommand((str(copy.path),))
 
     @abstractmethod
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":

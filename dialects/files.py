@@ -31,6 +31,7 @@ LARGEST_IMAGE = 2**20
 _FICLONE = 0x40049409
 _BATCH_BYTES = 2**20
 _FIRST_BATCH = 8
+_SNAPSHOT_TRIES = 5
 
 
 class FileSession(Session):
@@ -185,8 +186,14 @@ class FileEngine(Engine):
 
     def snapshot(self, copy: Copy, template: Template) -> None:
         assert copy.path is not None
-        with self._duplicate(copy.path, template) as folder:
-            folder.rename(self._file_of(template).parent)
+        for _ in range(_SNAPSHOT_TRIES):  # A caller's own driver may be writing to it.
+            before = self._stamps(copy.path)
+            with self._duplicate(copy.path, template) as folder:
+                if self._stamps(copy.path) == before:
+                    folder.rename(self._file_of(template).parent)
+                    return
+            shutil.rmtree(folder)
+        raise SqlError("other", "its file is still being written to")
 
     def remove(self, template: Template) -> None:
         shutil.rmtree(self._file_of(template).parent, ignore_errors=True)
@@ -202,14 +209,23 @@ class FileEngine(Engine):
     def drop(self, copy: Copy) -> None:
         folder = self._copies / copy.name
         for file in folder.glob("*"):  # A process may still have it open, and so keep its space.
-            with suppress(OSError):
-                os.truncate(file, 0)
+            if not file.name.endswith("-shm"):  # That one is mapped, so its process would crash.
+                with suppress(OSError):
+                    os.truncate(file, 0)
         shutil.rmtree(folder, ignore_errors=True)
 
     def size_of(self, copy: Copy) -> int | None:
         with suppress(FileNotFoundError):
             return (self._copies / copy.name / self.file_name).stat().st_size
         return None
+
+    def _stamps(self, file: Path) -> dict[str, tuple[int, int]]:
+        stamps = {}
+        for ending in ("", *self.loader.side_files):
+            with suppress(FileNotFoundError):
+                status = Path(f"{file}{ending}").stat()
+                stamps[ending] = status.st_size, status.st_mtime_ns
+        return stamps
 
     def _new_name(self) -> str:
         return os.urandom(8).hex()

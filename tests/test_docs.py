@@ -11,7 +11,7 @@ from sandbox.cli.demo import DATABASES
 from sandbox.settings import EngineSettings, Settings
 from sqlsandbox_client import cli
 from tests.support.endpoint import say, scripted
-from tests.support.service import Service, environment, scratch_home
+from tests.support.service import PLUGIN, Service, environment, scratch_home
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,6 +66,7 @@ def test_a_recipe_runs(demo, tmp_path, title, language, code):
     variables = environment(demo.home, url=demo.url)
     variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
     python = [sys.executable, *["-m", "pytest"] * (title == "pytest"), "test_recipe.py"]
+    variables |= PLUGIN
     subprocess.run(
         ["sh", "-ec", code] if language == "sh" else python, cwd=tmp_path, env=variables, check=True
     )

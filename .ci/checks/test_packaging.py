@@ -53,12 +53,16 @@ def test_an_installed_service_runs_its_demo(home, form):
 
 
 def test_the_clients_wheel_grades_alone(home):
-    programs = installed(home, wheel_of(ROOT / "clients", home))
+    programs = installed(home, wheel_of(ROOT / "clients", home), "pytest")
+    test = "def test_it(sqlsandbox): assert sqlsandbox.dsn.endswith('.sqlite')"
+    (home / "test_plugin.py").write_text(test)
     program = "from sqlsandbox_client.rewards.verl import compute_score as f; print(f('', 'SELECT 1', 'SELECT 1', db_id='shop'))"
     with Service(home) as service:
         output = subprocess.check_output(
             [programs / "python", "-c", program], cwd=home, env=environment(home, url=service.url)
         )
+        tests = [programs / "pytest", "-o", "sqlsandbox_db_id=shop", "test_plugin.py"]
+        subprocess.run(tests, cwd=home, env=environment(home, url=service.url), check=True)
     assert b"'score': 1.0" in output
     subprocess.run([programs / "sqlsandbox-client", "--version"], check=True)
 

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlsandbox_client import routes
 from sqlsandbox_client.calls import Flow
+from sqlsandbox_client.shapes import Json
 from sqlsandbox_client.transport import Awaiting, Blocking
 
 P = ParamSpec("P")
@@ -43,32 +44,60 @@ def _awaited_own(
     return _method(route, of_a_sandbox=True)  # type: ignore[no-any-return]
 
 
-class Sandbox:
+class _Connectable:
+    """With `connect=True`, where the copy is. A restore changes that."""
+
+    _place: Json
+
+    @property
+    def dsn(self) -> str:
+        """For the engine's usual driver. On SQLite and DuckDB, the path of a file."""
+        return self._part("dsn")
+
+    @property
+    def sqlalchemy_url(self) -> str:
+        return self._part("sqlalchemy_url")
+
+    def _part(self, name: str) -> str:
+        if name not in self._place:
+            raise AttributeError(f"Only a sandbox that was opened with connect=True has a {name}.")
+        return str(self._place[name])
+
+
+class Sandbox(_Connectable):
     """A private copy with one connection. `Sandbox(client, id)` takes up one that is open."""
 
-    def __init__(self, client: "Client", id: str) -> None:
+    def __init__(self, client: "Client", id: str, place: Json | None = None) -> None:
         self.id = id
+        self._place = place or {}
         self._transport = client._transport
 
     execute = _blocking_own(routes.sandbox_execute)
     plan = _blocking_own(routes.sandbox_plan)
     checkpoint = _blocking_own(routes.sandbox_checkpoint)
-    restore = _blocking_own(routes.sandbox_restore)
     grade = _blocking_own(routes.sandbox_grade)
     close = _blocking_own(routes.close_sandbox)
 
+    def restore(self, name: str) -> Json:
+        self._place = self._transport.drive(routes.sandbox_restore(self.id, name))
+        return self._place
 
-class AsyncSandbox:
-    def __init__(self, client: "AsyncClient", id: str) -> None:
+
+class AsyncSandbox(_Connectable):
+    def __init__(self, client: "AsyncClient", id: str, place: Json | None = None) -> None:
         self.id = id
+        self._place = place or {}
         self._transport = client._transport
 
     execute = _awaited_own(routes.sandbox_execute)
     plan = _awaited_own(routes.sandbox_plan)
     checkpoint = _awaited_own(routes.sandbox_checkpoint)
-    restore = _awaited_own(routes.sandbox_restore)
     grade = _awaited_own(routes.sandbox_grade)
     close = _awaited_own(routes.close_sandbox)
+
+    async def restore(self, name: str) -> Json:
+        self._place = await self._transport.drive(routes.sandbox_restore(self.id, name))
+        return self._place
 
 
 class Client:
@@ -122,7 +151,8 @@ class Client:
     import_reviews = _blocking(routes.import_reviews)
 
     def open_sandbox(self, **fields: Any) -> Sandbox:
-        return Sandbox(self, self._transport.drive(routes.open_sandbox(**fields))["id"])
+        opened = self._transport.drive(routes.open_sandbox(**fields))
+        return Sandbox(self, opened["id"], opened)
 
     @contextmanager
     def sandbox(self, **fields: Any) -> Iterator[Sandbox]:
@@ -191,9 +221,8 @@ class AsyncClient:
     import_reviews = _awaited(routes.import_reviews)
 
     async def open_sandbox(self, **fields: Any) -> AsyncSandbox:
-        return AsyncSandbox(
-            self, (await self._transport.drive(routes.open_sandbox(**fields)))["id"]
-        )
+        opened = await self._transport.drive(routes.open_sandbox(**fields))
+        return AsyncSandbox(self, opened["id"], opened)
 
     @asynccontextmanager
     async def sandbox(self, **fields: Any) -> AsyncIterator[AsyncSandbox]:

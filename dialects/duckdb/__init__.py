@@ -34,6 +34,8 @@ _HOLDS_MORE = "SELECT " + " OR ".join(
 class DuckDB(Dialect):
     name = "duckdb"
     title = "DuckDB"
+    client = "duckdb"
+    one_process_a_file = True
     syntax = SYNTAX
     include_command = INCLUDE
     sqlglot_name = "duckdb"

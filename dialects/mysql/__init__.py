@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING
 
 from dialects.base import Ask, Copy, Dialect, Engine, Numbering, Session, Storage
+from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.mysql.client import INCLUDE
+from dialects.mysql.dsn import client_command, dsn_of
 from dialects.mysql.functions import FUNCTIONS
 from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, code_of, quote, split
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 class MySQL(Dialect):
     name = "mysql"
     title = "MySQL"
+    client = "mysql"
     syntax = SYNTAX
     sqlglot_name = "mysql"
     functions = FUNCTIONS
@@ -73,6 +76,14 @@ class MySQL(Dialect):
         code = sql if "/*!" in sql else code_of(sql)
         signs = ("@", "temporary", "get_lock")
         return super().may_hide_state(sql) or any(sign in code.lower() for sign in signs)
+
+    def dsn(self, copy: Copy) -> Dsn:
+        assert copy.address is not None
+        return dsn_of(copy.address)
+
+    def client_command(self, copy: Copy) -> ClientCommand:
+        assert copy.address is not None
+        return client_command(copy.address)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.mysql.base import MySQLDialect

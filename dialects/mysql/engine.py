@@ -10,14 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from dialects.base import PASSING, Access, Copy, Engine, Loader, Template
-from dialects.errors import ConnectionLost, EngineUnavailable, LoadError, NoRoom, ToolError
+from dialects.errors import (
+    ConnectionLost,
+    EngineUnavailable,
+    LoadError,
+    NoRoom,
+    SqlError,
+    ToolError,
+)
 from dialects.host import Host
 from dialects.mysql.blueprint import delete_blueprint, load_blueprint
+from dialects.mysql.catalog import table_names
 from dialects.mysql.drafts import Draft
 from dialects.mysql.instances import Instance
 from dialects.mysql.link import Link
 from dialects.mysql.loader import SYSTEM_DATABASES, MySQLLoader
-from dialects.mysql.script import file_name
+from dialects.mysql.script import file_name, quote
 from dialects.mysql.slots import PATIENCE_S, Slot
 from dialects.mysql.snapshots import Snapshot
 from dialects.values import Row
@@ -99,6 +107,8 @@ class MySQLEngine(Engine):
         use_files = self._has_files and file_name(template.db_id) is not None
         try:
             with closing(Link(copy.address, PATIENCE_S)) as link:
+                if use_files and instance.has_drivers:
+                    use_files = _can_lock_tables(link)
                 link.run("SET lock_wait_timeout = 2")
                 snapshot = Snapshot(instance.slot, folder, template.key)
                 snapshot.save(link, instance.name, self.version, use_files=use_files).save(folder)
@@ -161,6 +171,27 @@ class MySQLEngine(Engine):
     def kill(self, copy: Copy) -> None:
         if copy.address and (instance := self._lent.get(copy.name)):
             instance.slot.end_connections(copy.address.user)
+
+    def admit_drivers(self, copy: Copy, connections: int) -> None:
+        instance = self._lent[copy.name]
+        instance.has_drivers = True
+        instance.slot.run(f"ALTER USER {instance.owner} WITH MAX_USER_CONNECTIONS {connections:d}")
+
+    def running_statements(self, copy: Copy) -> dict[int, float]:
+        if (instance := self._lent.get(copy.name)) is None:
+            return {}
+        # Its time is a difference of whole seconds, and so may be up to one too high.
+        busy = "SELECT id, time - 1 FROM information_schema.processlist WHERE command <> 'Sleep'"
+        return dict(instance.slot.run(f"{busy} AND user = %s", instance.owner))
+
+    def cancel_statement(self, copy: Copy, connection: int) -> None:
+        if instance := self._lent.get(copy.name):
+            instance.slot.run(f"KILL QUERY {connection:d}")
+
+    def shut_out(self, copy: Copy) -> None:
+        if instance := self._lent.get(copy.name):
+            instance.slot.run(f"ALTER USER {instance.owner} ACCOUNT LOCK")
+            instance.slot.end_connections(instance.owner)
 
     def inspect(self, sql: str) -> list[Row]:
         return self._slots[0].run(sql)
@@ -267,3 +298,15 @@ class MySQLEngine(Engine):
 
     def _new_name(self) -> str:
         return f"{self._host.prefix}_c{secrets.token_hex(6)}"
+
+
+def _can_lock_tables(link: Link) -> bool:
+    """Files cannot be exported beside an open transaction, but committed rows can be read."""
+    try:
+        if tables := table_names(link):
+            link.run("SET lock_wait_timeout = 1")
+            link.run(f"LOCK TABLES {', '.join(f'{quote(name)} READ' for name in tables)}")
+            link.run("UNLOCK TABLES")
+    except SqlError:
+        return False
+    return True

@@ -34,6 +34,8 @@ class Instance:
         self.taken = False
         self.was_saved = False
         """Taking a snapshot renews its statistics."""
+        self.has_drivers = False
+        """Others than our sessions have had its login, so anything may have happened."""
         self.folder = folder
         self._prefix = prefix
         self._pristine = False
@@ -77,7 +79,9 @@ class Instance:
 
     def reset(self, usage: Usage | None) -> None:
         self.slot.end_connections(self.owner)
-        reach = Reach.ANYTHING if usage is None or self.was_saved else usage.reach
+        reach = (
+            Reach.ANYTHING if usage is None or self.was_saved or self.has_drivers else usage.reach
+        )
         if usage is None or self._ledger is None or reach is Reach.ANYTHING:
             return self._rebuild()
         if reach > Reach.SESSION:
@@ -102,7 +106,7 @@ class Instance:
             yield owner
 
     def drop(self) -> None:
-        self._pristine = self.was_saved = False
+        self._pristine = self.was_saved = self.has_drivers = False
         self.slot.end_connections(self.owner)
         self.slot.end_prepared_transactions(self.owner)
         self.slot.drop_database(self.name)

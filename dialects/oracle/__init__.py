@@ -1,15 +1,17 @@
 """Oracle Database, through python-oracledb in thin mode."""
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from dialects.base import Copy, Dialect, Engine, Session, Storage
+from dialects.dsn import Dsn, host_and_port, url_of
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.oracle.functions import FUNCTIONS
 from dialects.oracle.script import SYNTAX, split
-from dialects.oracle.server import RECIPE
+from dialects.oracle.server import RECIPE, ROOT_OF_FREE
 from dialects.oracle.writing import OracleWriter
 from dialects.results import Plan, Result, converted
 from dialects.values import Row
@@ -58,6 +60,15 @@ class Oracle(Dialect):
 
     def benchmark_cost(self, plan: Plan) -> float | None:
         return plan.cost if plan.root.op == "SELECT STATEMENT" else None
+
+    def dsn(self, copy: Copy) -> Dsn:
+        """The driver takes an Easy Connect string, and no URL."""
+        assert copy.address is not None
+        address, service = copy.address, copy.address.database or ROOT_OF_FREE
+        return Dsn(
+            f"{address.user}/{address.password}@{host_and_port(address)}/{service}",
+            url_of("oracle+oracledb", replace(address, database=None), {"service_name": service}),
+        )
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.oracle.base import OracleDialect

@@ -98,6 +98,17 @@ class OracleEngine(Engine):
         name = copy.details["place"]
         self._admin.end_connections(*((USER, name) if self._pluggables else (name,)))
 
+    def running_statements(self, copy: Copy) -> dict[int, float]:
+        name = copy.details["place"]
+        user, container = (USER, name) if self._pluggables else (name, None)
+        busy = f"SELECT sid, last_call_et FROM v$session WHERE username = '{user}'"
+        rows = self._admin.run(f"{busy} AND status = 'ACTIVE'", container=container)
+        return {int(number): float(age_s) for number, age_s in rows}
+
+    def shut_out(self, copy: Copy) -> None:
+        self._log_in(copy.details["place"])
+        self.kill(copy)
+
     def revive(self) -> bool:
         if was_down := revive_server(self._admin.server, RECIPE):
             self._pluggables = Pluggables.if_allowed(self._admin, self._prefix)

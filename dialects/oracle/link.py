@@ -13,10 +13,10 @@ from dialects.base import Parameters
 from dialects.errors import ConnectionLost, SqlError
 from dialects.host import Address
 from dialects.oracle.errors import translate
+from dialects.oracle.server import ROOT_OF_FREE
 from dialects.results import EVERYTHING, Column, Fetch, Result, collect, converted
 from dialects.values import Interval, Row
 
-_ROOT_OF_FREE = "FREE"
 _FAILURES = (oracledb.Error, OSError, ValueError, OverflowError)
 _WHOLE_VALUES = {
     oracledb.DB_TYPE_CLOB: oracledb.DB_TYPE_LONG,
@@ -83,7 +83,7 @@ class Link:
             password=address.password,
             host=address.host,
             port=address.port or 1521,
-            service_name=address.database or _ROOT_OF_FREE,
+            service_name=address.database or ROOT_OF_FREE,
             disable_oob=True,  # containers mishandle urgent TCP data
             stmtcachesize=0,
             **options,

@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING
 
 from dialects.base import Ask, Copy, Dialect, Engine, Session, Storage
+from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.postgresql.client import INCLUDE
+from dialects.postgresql.dsn import client_command, dsn_of
 from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
 from dialects.postgresql.resuming import session_state
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 class PostgreSQL(Dialect):
     name = "postgresql"
     title = "PostgreSQL"
+    client = "psql"
     syntax = SYNTAX
     sqlglot_name = "postgres"
     rolls_back_writes = True
@@ -61,6 +64,14 @@ class PostgreSQL(Dialect):
         return (
             super().may_hide_state(sql) or "set_config" in sql.lower() or "setseed" in sql.lower()
         )
+
+    def dsn(self, copy: Copy) -> Dsn:
+        assert copy.address is not None
+        return dsn_of(copy.address)
+
+    def client_command(self, copy: Copy) -> ClientCommand:
+        assert copy.address is not None
+        return client_command(copy.address)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

@@ -30,6 +30,9 @@ _HAS_STRATEGY = 150000
 _LAYOUT = "_2"
 """Ends a template's name. One that was prepared in an earlier way is built again."""
 _HEIR = "sqlsandbox_heir_of_the_template"
+_CLOSED = "ALLOW_CONNECTIONS false"
+"""Any login may connect to a new database, until that right has been revoked."""
+_OPEN = "REVOKE CONNECT ON DATABASE {0} FROM PUBLIC; ALTER DATABASE {0} ALLOW_CONNECTIONS true"
 _GOODBYE_PAUSES_S = (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, *[0.1] * 50)
 _LOCALES = ("en_US.UTF-8", "C.UTF-8", "C")
 # After any backend's crash the server recovers by itself, with new processes.
@@ -74,6 +77,8 @@ class PostgreSQLEngine(Engine):
         self._reap()
         if host.starts_servers:
             roles.drop_unused_roles(self._admin)
+            if self._superuser:
+                self._admin.run("REVOKE CONNECT ON DATABASE postgres, template1 FROM PUBLIC")
         self._extensions = self._set_up_owner()
 
     def has(self, template: Template) -> bool:
@@ -89,7 +94,8 @@ class PostgreSQLEngine(Engine):
         name = self._new_name()
         try:
             self._admin.run(
-                f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8' LOCALE '{self._locale}'"
+                f"CREATE DATABASE {name} TEMPLATE template0 {_CLOSED}"
+                f" ENCODING 'UTF8' LOCALE '{self._locale}'"
             )
             draft = self._with_login(template, name, Access.PRIVATE)
             self._prepare_draft(name)
@@ -107,6 +113,7 @@ class PostgreSQLEngine(Engine):
         name = self._name_of(template)
         self._end_connections(copy.name)
         self._create_from(copy.name, name)
+        self._admin.run(_OPEN.format(name))
         self._take_from(copy.name, name)
         # That took the login's right to connect to its own copy too.
         self._admin.run(f"GRANT CONNECT ON DATABASE {copy.name} TO {copy.name}")
@@ -160,6 +167,30 @@ class PostgreSQLEngine(Engine):
         self._renew_password(copy)
         self._end_connections(copy.name)
 
+    def admit_drivers(self, copy: Copy, connections: int) -> None:
+        steps = [f"ALTER ROLE {copy.name} CONNECTION LIMIT {connections:d}"]
+        for name, value in self._session_settings(copy.template, copy.access).items():
+            text = f"convert_from(decode('{value.encode().hex()}', 'hex'), 'UTF8')"
+            steps.append(f"SELECT set_config('{name}', {text}, true)")
+            steps.append(f"ALTER ROLE {copy.name} SET {name} FROM CURRENT")
+        self._admin.run("; ".join(steps))
+
+    def running_statements(self, copy: Copy) -> dict[int, float]:
+        age = "extract(epoch FROM clock_timestamp() - query_start)::float8"
+        busy = f"usename = '{copy.name}' AND state = 'active' AND query_start IS NOT NULL"
+        return dict(self._admin.run(f"SELECT pid, {age} FROM pg_stat_activity WHERE {busy}"))
+
+    def cancel_statement(self, copy: Copy, connection: int) -> None:
+        its_own = f"usename = '{copy.name}' AND pid = {connection:d}"
+        self._admin.run(f"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE {its_own}")
+
+    def shut_out(self, copy: Copy) -> None:
+        self._admin.run(f"ALTER DATABASE {copy.name} {_CLOSED}")
+        self._end_connections(copy.name)
+        self._admin.run(f"ALTER ROLE {copy.name} NOLOGIN")
+        # The user's own server may have databases that are open to every login.
+        self._end_connections(copy.name, by="usename")
+
     def inspect(self, sql: str) -> list[Row]:
         return self._admin.run(sql)
 
@@ -174,7 +205,7 @@ class PostgreSQLEngine(Engine):
 
     def _create_from(self, source: str, name: str) -> None:
         strategy = "STRATEGY FILE_COPY" if self._version_number >= _HAS_STRATEGY else ""
-        self._admin.run(f"CREATE DATABASE {name} TEMPLATE {source} {strategy}")
+        self._admin.run(f"CREATE DATABASE {name} TEMPLATE {source} {_CLOSED} {strategy}")
 
     def _name_of(self, template: Template) -> str:
         return f"{self._host.prefix}_t_{template.key}{_LAYOUT}"
@@ -258,7 +289,7 @@ class PostgreSQLEngine(Engine):
         rank = "SUPERUSER" if access is Access.SUPERUSER else ""
         steps = [
             f"CREATE ROLE {name} LOGIN {rank} PASSWORD '{scram_verifier(password)}'",
-            f"REVOKE CONNECT ON DATABASE {name} FROM PUBLIC",
+            _OPEN.format(name),
             f"GRANT CREATE, TEMPORARY ON DATABASE {name} TO PUBLIC",
             f"GRANT CONNECT ON DATABASE {name} TO {name}",
         ]
@@ -285,18 +316,22 @@ class PostgreSQLEngine(Engine):
             self._admin.run(alter)
 
     def _options(self, template: Template, access: Access) -> str:
+        return " ".join(
+            f"-c {name}=" + re.sub(r"([\s\\])", r"\\\1", value)
+            for name, value in self._session_settings(template, access).items()
+        )
+
+    def _session_settings(self, template: Template, access: Access) -> dict[str, str]:
         settings = _SESSION_SETTINGS | dict.fromkeys(
             ("lc_monetary", "lc_numeric", "lc_time"), self._locale
         )
         if access is Access.READER:
             settings["default_transaction_read_only"] = "on"
-        for name, value in self._settings.get(template.key, {}).items():
-            settings[name] = re.sub(r"([\s\\])", r"\\\1", value)
-        return " ".join(f"-c {name}={value}" for name, value in settings.items())
+        return settings | self._settings.get(template.key, {})
 
-    def _end_connections(self, name: str) -> None:
+    def _end_connections(self, name: str, by: str = "datname") -> None:
         """And wait for them, since DROP DATABASE would do so in steps of 100 ms."""
-        end = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
+        end = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {by} = '{name}'"
         for pause_s in _GOODBYE_PAUSES_S:
             if not self._admin.run(f"{end} AND backend_type = 'client backend'"):
                 return

@@ -23,6 +23,7 @@ _COMMANDS = """ALTER ANALYZE ATTACH BEGIN COMMIT CREATE DELETE DETACH DROP END E
 class SQLite(Dialect):
     name = "sqlite"
     title = "SQLite"
+    client = "sqlite3"
     syntax = SYNTAX
     include_command = INCLUDE
     sqlglot_name = "sqlite"

@@ -46,7 +46,9 @@ def read_catalog(query: Query) -> Catalog:
             tables.append(_table(query, name, sql))
             found += objects_of(tables[-1])
     if "sqlite_sequence" in sorts:
-        last: dict[str, int | None] = dict(query("SELECT name, CAST(seq AS INTEGER) FROM main.sqlite_sequence"))
+        last: dict[str, int | None] = dict(
+            query("SELECT name, CAST(seq AS INTEGER) FROM main.sqlite_sequence")
+        )
         found = [
             each.having({NEXT_VALUE: (last.get(each.items("column")[0]) or 0) + 1})
             if each.kind == "sequence"

@@ -1,8 +1,11 @@
 """SQL Server, through pyodbc."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
+from urllib.parse import quote_plus
 
 from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
+from dialects.dsn import Dsn, passed_on
 from dialects.host import Host
 from dialects.sqlserver.driver import odbc_driver
 from dialects.sqlserver.functions import FUNCTIONS
@@ -58,6 +61,15 @@ class SqlServer(Dialect):
 
     def quote(self, identifier: str) -> str:
         return quote(identifier)
+
+    def dsn(self, copy: Copy) -> Dsn:
+        """The driver takes an ODBC connection string, and no URL."""
+        from dialects.sqlserver.link import connection_string
+
+        assert copy.address is not None
+        kept = passed_on(copy.address, "driver", "encrypt", "encryption", "trustservercertificate")
+        text = connection_string(replace(copy.address, parameters=kept))
+        return Dsn(text, f"mssql+pyodbc:///?odbc_connect={quote_plus(text)}")
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.mssql.base import MSDialect

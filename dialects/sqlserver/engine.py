@@ -121,6 +121,19 @@ class SqlServerEngine(Engine):
     def kill(self, copy: Copy) -> None:
         self._admin.end_connections(_database(copy))
 
+    def running_statements(self, copy: Copy) -> dict[int, float]:
+        rows = self._admin.run(
+            "SELECT r.session_id, r.total_elapsed_time FROM sys.dm_exec_requests r"
+            " JOIN sys.dm_exec_sessions s ON s.session_id = r.session_id"
+            f" WHERE s.original_login_name = '{_database(copy)}'"
+        )
+        return {number: milliseconds / 1000 for number, milliseconds in rows}
+
+    def shut_out(self, copy: Copy) -> None:
+        assert copy.address is not None
+        self._admin.renew_login(copy.address)
+        self.kill(copy)
+
     def revive(self) -> bool:
         return revive_server(self._admin.server, RECIPE)
 

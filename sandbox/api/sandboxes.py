@@ -1,5 +1,6 @@
 """Private copies that keep their state."""
 
+from dataclasses import asdict
 from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
@@ -20,20 +21,31 @@ from sandbox.grading.task import (
 )
 from sandbox.grading.verdict import Verdict
 from sandbox.sandboxes.calls import SandboxExecution
+from sandbox.sandboxes.drivers import Endpoint
 from sandbox.sandboxes.registry import Sandboxes
-from sandbox.sandboxes.sandbox import SandboxRequest
+from sandbox.sandboxes.sandbox import Sandbox, SandboxRequest
+from sandbox.settings import is_loopback
 from sandbox.workers.execution import Plans
 
 router = APIRouter(prefix="/v1/sandboxes", tags=["Sandboxes"])
 
 
-class Opened(BaseModel):
+class Connectable(BaseModel):
+    dsn: str | None = Field(None, description="With `connect`: for the engine's usual driver.")
+    sqlalchemy_url: str | None = Field(None, description="With `connect`: for SQLAlchemy.")
+
+
+class Opened(Connectable):
     id: str
     expires_at: datetime
 
 
 class CheckpointName(BaseModel):
     name: str = Field(min_length=1, max_length=100)
+
+
+class Restored(CheckpointName, Connectable):
+    """A restored copy has a new login."""
 
 
 class Checkpointed(BaseModel):
@@ -72,8 +84,9 @@ def _sandboxes(request: Request) -> Sandboxes:
 )
 async def open_sandbox(request: Request) -> Response:
     """Open a private copy with one connection. It takes no resources until it first writes."""
-    sandbox = await _sandboxes(request).open(SandboxRequest.parse(await read_object(request)))
-    return reply({"id": sandbox.id, "expires_at": sandbox.expires_at}, 201)
+    asked = SandboxRequest.parse(await read_object(request))
+    sandbox = await _sandboxes(request).open(asked, _endpoint(request) if asked.connect else None)
+    return reply({"id": sandbox.id, "expires_at": sandbox.expires_at, **_dsn_of(sandbox)}, 201)
 
 
 @router.post(
@@ -105,12 +118,17 @@ async def checkpoint(request: Request, id: str) -> Checkpointed:
     return Checkpointed(name=name, checkpoints=sandbox.checkpoints, lost=lost)
 
 
-@router.post("/{id}/restore", openapi_extra=takes(CheckpointName, {"name": "before"}))
-async def restore(request: Request, id: str) -> CheckpointName:
+@router.post(
+    "/{id}/restore",
+    response_model=Restored,
+    openapi_extra=takes(CheckpointName, {"name": "before"}),
+)
+async def restore(request: Request, id: str) -> Response:
     """Go back to a checkpoint, on a new connection. All checkpoints stay."""
     body = await read_model(request, CheckpointName)
+    sandbox = _sandboxes(request).get(id)
     await _sandboxes(request).use(id, lambda sandbox: sandbox.restore(body.name))
-    return body
+    return reply({"name": body.name, **_dsn_of(sandbox)})
 
 
 @router.post(
@@ -129,6 +147,19 @@ async def delete_sandbox(request: Request, id: str) -> Response:
     """Delete the sandbox and its checkpoints."""
     await _sandboxes(request).delete(id)
     return Response(status_code=204)
+
+
+def _endpoint(request: Request) -> Endpoint | None:
+    """None on a Unix socket. The server's address is that of this connection, never 0.0.0.0."""
+    interface, port = request.scope.get("server") or ("", None)
+    if port is None:
+        return None
+    name = interface if is_loopback(interface) else request.url.hostname
+    return Endpoint(interface, name or interface)
+
+
+def _dsn_of(sandbox: Sandbox) -> dict[str, str]:
+    return asdict(sandbox.dsn) if sandbox.dsn else {}
 
 
 async def _run(request: Request, id: str, kind: type[ExecuteRequest | PlanRequest]) -> Response:

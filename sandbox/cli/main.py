@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sandbox import __version__
-from sandbox.cli import demo, doctor, engines, evaluate, runs, serve, templates, validate
+from sandbox.cli import demo, doctor, engines, evaluate, runs, serve, shell, templates, validate
 from sandbox.cli.common import BAD_INPUT, FAILED, BadInput, err, out
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("demo")(demo.demo)
 app.command("serve")(serve.serve)
 app.command("eval")(evaluate.evaluate)
 app.command("validate")(validate.validate)
+app.command("shell")(shell.shell)
 app.command("doctor")(doctor.doctor)
 app.add_typer(engines.app, name="engines")
 app.add_typer(templates.app, name="templates")
@@ -63,6 +64,7 @@ def _exit_code(error: Exception) -> int | None:
     from sandbox.grading.task import InvalidTask
     from sandbox.pool.errors import Overloaded
     from sandbox.runs.errors import Conflict, NotFound, StoreUnavailable
+    from sandbox.sandboxes.sandbox import NoSuchSandbox
     from sandbox.sources import UnknownDatabase
     from sandbox.workers.messages import SandboxFault
 
@@ -71,4 +73,4 @@ def _exit_code(error: Exception) -> int | None:
     ):
         return BAD_INPUT
     ours = (EngineUnavailable, ConnectionLost, SandboxFault, Overloaded, StoreUnavailable, OSError)
-    return FAILED if isinstance(error, ours) else None
+    return FAILED if isinstance(error, (*ours, NoSuchSandbox)) else None

@@ -100,7 +100,10 @@ class Connection:
     def in_transaction(self) -> bool:
         return self._session is not None and self._call(lambda session: session.in_transaction())
 
-    def disconnect(self) -> None:
+    def disconnect(self, *, wait: bool = False) -> None:
+        """With `wait`, an embedded engine's process has let go of its file when this returns."""
+        if wait and self._session is not None:
+            self._session.abandon()
         self._lose_session()
 
     def change_token(self) -> Hashable:

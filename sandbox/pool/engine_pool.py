@@ -138,7 +138,7 @@ class EnginePool:
     async def measure_copies(self) -> None:
         """Count what tasks have added, and end the statement of any that has added too much."""
         for lease in list(self._leases):
-            is_busy = lease.built in lease.borrower.working_on
+            is_busy = lease.has_drivers or lease.built in lease.borrower.working_on
             if lease.copy.access is Access.READER or not (is_busy or lease.first_size is None):
                 continue
             with suppress(ConnectionLost, EngineUnavailable):  # it may have been dropped meanwhile

@@ -88,6 +88,8 @@ class Lease:
     throwaway: RuntimeHost | None = None
     first_size: int | None = None
     """When it was first measured, a moment after it was lent."""
+    has_drivers: bool = False
+    """A caller has its login, and may be using it at any time."""
     wanted_back: bool = False
     """A reader that is in another copy's way."""
     family: Hashable | None = None
@@ -99,3 +101,7 @@ class Lease:
     def is_stale(self) -> bool:
         """The engine has restarted since it was lent."""
         return self.generation != self.built.engine_pool.running.generation
+
+    @property
+    def is_held(self) -> bool:
+        return self.copy.name in self.borrower.leases

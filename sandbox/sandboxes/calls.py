@@ -90,6 +90,11 @@ def disconnect(request: Request, database: Database) -> None:
     _held[0].disconnect()
 
 
+def step_aside(request: Request, database: Database) -> None:
+    """Leave the copy to the caller's own drivers, until the next call."""
+    _held[0].disconnect(wait=_held[0].copy.path is not None)
+
+
 def session_state(request: Request, database: Database) -> list[str] | None:
     def ask(sql: str) -> list[Row]:
         return _held[0].run(sql, EVERYTHING, Mode.STATEMENT, _OWN_SQL_S).rows

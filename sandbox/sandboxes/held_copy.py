@@ -1,12 +1,14 @@
 """A sandbox's own copy. It is on a worker's connection, or at rest as a snapshot."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Protocol, TypeVar
 
-from dialects.errors import ConnectionLost, SqlError
+from dialects.errors import ConnectionLost, EngineUnavailable, SqlError
 from sandbox.grading.task import InvalidTask, Request
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.sandboxes import calls
+from sandbox.sandboxes.drivers import Drivers
 from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.process import Worker, WorkerDied
 from sandbox.workers.scheduler import Scheduler
@@ -31,12 +33,15 @@ class Workers(Protocol):
 
 
 class HeldCopy:
-    def __init__(self, request: Request, scheduler: Scheduler, workers: Workers) -> None:
+    def __init__(
+        self, request: Request, scheduler: Scheduler, workers: Workers, drivers: Drivers | None
+    ) -> None:
         self.worker: Worker | None = None
         self._request = request
         self._plain_request = request.model_copy(update={"preprocess_sql": ()})
         self._scheduler = scheduler
         self._workers = workers
+        self._drivers = drivers
         self._built: BuiltTemplate | None = None
         self._at_rest: tuple[BuiltTemplate, tuple[str, ...]] | None = None
         """A snapshot, and the statements that bring its connection back."""
@@ -53,6 +58,8 @@ class HeldCopy:
     async def hold(self, built: BuiltTemplate) -> None:
         """Start again from a snapshot, or from a template and the sandbox's set-up."""
         self.worker = self.worker or await self._workers.take()
+        if self._drivers:
+            await self._drivers.shut_out()
         self._built, self._reconnects = built, built.is_snapshot
         request = self._plain_request if built.is_snapshot else self._request
         try:
@@ -66,6 +73,20 @@ class HeldCopy:
         self._forget_rest()
         if error:
             raise InvalidTask(f"preprocess_sql: statement {error.statement}: {error.message}")
+        if self._drivers:
+            await self.step_aside()
+            [lease] = self.worker.borrower.leases.values()
+            try:
+                await self._drivers.admit(lease)
+            except (ConnectionLost, EngineUnavailable) as failure:
+                if built.is_snapshot:
+                    raise CopyLost("a restore failed") from failure
+                raise
+
+    async def step_aside(self) -> None:
+        """Close its own connection. The next call opens another."""
+        await self._call(calls.step_aside, self._request)
+        self._reconnects = True
 
     async def call(self, function: Callable[[R, Any], T], request: R) -> T:
         """Call a function of `calls` on its connection."""
@@ -93,7 +114,8 @@ class HeldCopy:
             await self._call(calls.disconnect, self._request)
             self._reconnects = True
         try:
-            snapshot = await engine_pool.snapshot(lease)
+            async with self._drivers.held_back() if self._drivers else nullcontext():
+                snapshot = await engine_pool.snapshot(lease)
         except SqlError as error:
             raise WrongMoment(f"The copy cannot be saved as it is: {error.message}") from None
         except ConnectionLost as error:

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
+from sandbox.sandboxes.drivers import Endpoint
 from sandbox.sandboxes.held_copy import CopyLost
 from sandbox.sandboxes.sandbox import NoSuchSandbox, Sandbox, SandboxRequest
 from sandbox.sandboxes.workers import SandboxWorkers
@@ -33,14 +34,16 @@ class Sandboxes:
     def __len__(self) -> int:
         return len(self._open)
 
-    async def open(self, request: SandboxRequest) -> Sandbox:
+    async def open(self, request: SandboxRequest, endpoint: Endpoint | None = None) -> Sandbox:
         check_limits(request, self._settings)
         built = await self._grader.template_for(request, request.dialect)
         if request.privileged and (why := built.engine_pool.host.why_no_throwaway()):
             raise InvalidTask(why)
         if len(self._open) >= self._settings.max_sandboxes:
             raise Overloaded(f"{len(self._open):,} sandboxes are open; delete some.")
-        sandbox = Sandbox(secrets.token_hex(12), request, built, self._grader, self._workers)
+        sandbox = Sandbox(
+            secrets.token_hex(12), request, built, self._grader, self._workers, endpoint
+        )
         timer = asyncio.get_running_loop().call_later(
             request.ttl_s, self.end, sandbox.id, "has expired"
         )

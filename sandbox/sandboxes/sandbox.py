@@ -8,11 +8,14 @@ from typing import Any
 
 from pydantic import Field
 
+from dialects.base import Copy
+from dialects.dsn import Dsn
 from dialects.errors import EngineUnavailable
-from sandbox.grading.task import ExecuteRequest, PlanRequest, Request, Seconds
+from sandbox.grading.task import ExecuteRequest, Flag, PlanRequest, Request, Seconds
 from sandbox.grading.verdict import Verdict
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.sandboxes import calls
+from sandbox.sandboxes.drivers import Drivers, Endpoint
 from sandbox.sandboxes.held_copy import CopyLost, HeldCopy, Workers, WrongMoment
 from sandbox.sandboxes.present_state import grade_present_state
 from sandbox.task_sets import intake
@@ -21,13 +24,15 @@ from sandbox.workers.grader import Grader
 from sandbox.workers.limits import check_limits
 from sandbox.workers.messages import SandboxFault
 
-_LONGEST_LIFE_S = 7 * 24 * 3600
+LONGEST_LIFE_S = 7 * 24 * 3600
+
 _LONG_SCRIPT = 4096
 _STATEMENTS_REMEMBERED = 200
 
 
 class SandboxRequest(Request):
-    ttl_s: Seconds = Field(900, le=_LONGEST_LIFE_S, description="How long it lives, from now.")
+    ttl_s: Seconds = Field(900, le=LONGEST_LIFE_S, description="How long it lives, from now.")
+    connect: Flag = Field(False, description="Also return a `dsn`, for your own driver.")
 
 
 class NoSuchSandbox(Exception):
@@ -47,6 +52,7 @@ class Sandbox:
         built: BuiltTemplate,
         grader: Grader,
         workers: Workers,
+        endpoint: Endpoint | None,
     ) -> None:
         self.id = sandbox_id
         self.request = request
@@ -54,11 +60,16 @@ class Sandbox:
         self.turn = asyncio.Lock()
         self.last_used = time.monotonic()
         self.loss: CopyLost | None = None
-        """If it was lost while it was laid to rest, when it had no caller to tell."""
+        """If it was lost when it had no caller to tell, as while it was laid to rest."""
         self._grader = grader
         self._origin = built
         self._dialect = built.engine_pool.dialect
-        self._copy = HeldCopy(request, grader.scheduler, workers)
+        self._drivers = (
+            Drivers(endpoint, request.timeout_s, self.turn, self._after_kill)
+            if request.connect
+            else None
+        )
+        self._copy = HeldCopy(request, grader.scheduler, workers, self._drivers)
         self._hides_state = self._needs_connection = False
         self._writes: tuple[str, ...] = ()
         self._checkpoints: dict[str, tuple[BuiltTemplate | None, tuple[str, ...]]] = {}
@@ -67,7 +78,7 @@ class Sandbox:
     @property
     def may_rest(self) -> bool:
         stays = self._hides_state or self._needs_connection or self.request.privileged
-        return self._copy.worker is not None and not stays
+        return self._copy.worker is not None and not (stays or self._drivers)
 
     @property
     def is_resting(self) -> bool:
@@ -77,13 +88,21 @@ class Sandbox:
     def checkpoints(self) -> list[str]:
         return list(self._checkpoints)
 
+    @property
+    def for_drivers(self) -> Copy | None:
+        return self._drivers.copy if self._drivers else None
+
+    @property
+    def dsn(self) -> Dsn | None:
+        return self._dialect.dsn(self.for_drivers) if self.for_drivers else None
+
     def with_own_fields(self, body: dict[str, Any]) -> dict[str, Any]:
         own = self.request
         fixed = {"dialect": own.dialect, "db_id": own.db_id, "privileged": own.privileged}
         return {"timeout_s": own.timeout_s, **body, **fixed, "db_sql": own.db_sql}
 
     async def set_up(self) -> None:
-        if self.request.preprocess_sql or self.request.privileged:
+        if self.request.preprocess_sql or self.request.privileged or self._drivers:
             await self._hold_origin()
 
     async def run(self, request: ExecuteRequest | PlanRequest) -> Execution | Plans:
@@ -96,6 +115,8 @@ class Sandbox:
         answer = await self._copy.call(calls.run, request)
         if isinstance(answer, calls.SandboxExecution):
             self._needs_connection = answer.in_transaction
+        if self._drivers and self._dialect.one_process_a_file and not self._needs_connection:
+            await self._copy.step_aside()
         if answer.status == "ok" and isinstance(request, ExecuteRequest):
             writes = [sql for sql in request.sql if not self._dialect.looks_like_read(sql)]
             self._writes = (*self._writes, *writes)[-_STATEMENTS_REMEMBERED:]
@@ -150,14 +171,26 @@ class Sandbox:
             await self._copy.let_go()
 
     async def close(self) -> None:
+        if self._drivers:
+            await self._drivers.close()
         if self.turn.locked() and self._copy.worker:
             self._copy.worker.kill()  # which ends the statement that it is running
         async with self.turn:
+            if self._drivers:  # The call that had the turn may have admitted them again.
+                await self._drivers.close()
             await self._copy.let_go()
             for snapshot, _ in self._checkpoints.values():
                 if snapshot:
                     snapshot.engine_pool.forget(snapshot)
             self._origin.leave()
+
+    async def _after_kill(self) -> None:
+        """Its own connection was ended along with the drivers'."""
+        try:
+            with suppress(SandboxFault):
+                await self._copy.step_aside()
+        except CopyLost as loss:
+            self.loss = loss
 
     async def _hold_origin(self) -> None:
         await self._note(self.request.preprocess_sql)

@@ -84,7 +84,7 @@ class SandboxWorkers:
         else:
             raise Overloaded(
                 f"{self.taken} sandboxes need their connection, for a transaction, a temporary"
-                " object or a setting; finish or delete some."
+                " object, a setting or a `dsn`; finish or delete some."
             )
 
     def _longest_unused(self) -> Holder | None:

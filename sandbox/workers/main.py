@@ -17,6 +17,7 @@ from dialects.base import Access, Copy, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox.confine.channel import Channel
 from sandbox.confine.forkserver import CannotStart
+from sandbox.confine.memory import KERNEL_LIMITS_MEMORY, watch_memory
 from sandbox.copies import database as copies
 from sandbox.copies.cache import Cache
 from sandbox.copies.lender import Clock, Lender
@@ -146,6 +147,8 @@ def _limit_memory(settings: Settings) -> None:
     """A driver reads many rows before we can count them, and each may be a gigabyte."""
     inherited_by = [each.memory_mb * MIB for each in settings.engines.values()]
     limit = max(12 * settings.max_result_bytes, settings.max_test_bytes, *inherited_by) + 1024 * MIB
+    if not KERNEL_LIMITS_MEMORY:
+        watch_memory(os.getpid(), limit, lambda: os.kill(os.getpid(), signal.SIGKILL))
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(
             resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1])

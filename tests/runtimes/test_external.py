@@ -11,6 +11,8 @@ from dialects.mysql.link import Link
 from dialects.postgresql.server import connection_arguments
 from sandbox.runtimes.local import LocalHost
 from sandbox.settings import Settings
+from sqlsandbox_client import Client
+from tests.support.drivers import REFUSED, connect, count
 from tests.support.service import Service, Shop
 
 pytestmark = pytest.mark.dialects("postgresql", "mysql")
@@ -50,6 +52,14 @@ def test_a_shared_server_keeps_what_is_not_ours(home, dialect, server):
         assert shop.execute("DROP DATABASE shop")["error"]["kind"] == "permission"
         assert shop.compare("DELETE FROM sale", "TRUNCATE sale")["status"] == "passed"
         assert shop.rows("SELECT COUNT(*) FROM sale") == [[3]]
+        with Client(service.url) as client, client.sandbox(**shop.fields, connect=True) as box:
+            connection = connect(dialect, box.dsn)
+            assert server.password not in box.dsn
+            assert count(connection, "sale") == 3
+        with closing(connection), pytest.raises(REFUSED):
+            count(connection, "sale")
+        with pytest.raises(REFUSED):
+            connect(dialect, box.dsn)
     assert sorted(administer(dialect, server, listing)) == sorted(before)
 
 

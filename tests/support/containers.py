@@ -96,7 +96,7 @@ class Service:
             [command, "serve", "--data", DATA, "--port", str(port), "--runtime", "docker"],
             env={**os.environ, "SQLSANDBOX_HOME": str(self.home.path), "SQLSANDBOX_WORKERS": "2"},
         )
-        self._url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{port}"
         wait_until(self._listens, "the service listens")
 
     def stop(self):
@@ -105,7 +105,7 @@ class Service:
 
     def post(self, route, dialect, **fields):
         body = {"dialect": dialect, "db_id": "shop", **fields}
-        answer = httpx.post(f"{self._url}/v1/{route}", json=body, timeout=280, trust_env=False)
+        answer = httpx.post(f"{self.url}/v1/{route}", json=body, timeout=280, trust_env=False)
         assert answer.status_code == 200, answer.text
         return answer.json()
 
@@ -117,6 +117,6 @@ class Service:
     def _listens(self):
         assert self.process.poll() is None, "the service ended"
         try:
-            return httpx.get(f"{self._url}/healthz", trust_env=False).is_success
+            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
         except httpx.TransportError:
             return False

@@ -14,6 +14,11 @@ import psutil
 
 DATA = Path(__file__).parents[1] / "data"
 COMMAND = str(Path(sys.executable).with_name("sqlsandbox"))
+# By its module, since an editable install may be older than the entry point.
+PLUGIN = {
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_PLUGINS": "sqlsandbox_client.pytest_plugin",
+}
 SLOW = (
     "SELECT SUM(a.d * b.d + c.d * e.d + f.d * g.d + h.d * i.d + j.d * k.d + l.d * m.d) FROM"
     " digit a, digit b, digit c, digit e, digit f, digit g, digit h, digit i, digit j, digit k,"

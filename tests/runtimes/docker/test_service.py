@@ -1,11 +1,15 @@
 """The whole service on the docker runtime: superusers' tasks, and deaths in mid-task."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
+from sqlsandbox_client import Client
 from tests.support.containers import Service, require_image, wait_until
+from tests.support.drivers import connect
 
 SERVERS = ["postgresql", "mysql"]
 SLOW = {"postgresql": "SELECT 7 FROM pg_sleep({})", "mysql": "SELECT 7 + SLEEP({})"}
@@ -86,6 +90,18 @@ def test_a_privileged_task_administers_a_server_that_nobody_else_meets(service, 
 def test_one_privileged_task_leaves_nothing_for_the_next(service):
     for _ in range(2):
         service.rows("postgresql", "CREATE ROLE only_once", privileged=True)
+
+
+def test_a_driver_reaches_its_copy_through_the_services_address(service, engine):
+    with (
+        Client(service.url) as client,
+        client.sandbox(dialect=engine, db_id="shop", connect=True) as box,
+    ):
+        assert urlsplit(box.dsn).hostname == "127.0.0.1"
+        with closing(connect(engine, box.dsn)) as connection:
+            connection.cursor().execute("DELETE FROM sale")
+            connection.commit()
+        assert box.grade(gold_sql="TRUNCATE sale")["status"] == "passed"
 
 
 def test_an_ordinary_task_may_not_administer(service, engine):
