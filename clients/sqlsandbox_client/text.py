@@ -1,7 +1,7 @@
 """The service's answers, as text for a model to read."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlsandbox_client.shapes import Execution, Json, Plans
@@ -13,6 +13,12 @@ def clipped(text: str, longest: int, advice: str = "") -> str:
     if len(text) <= longest:
         return text
     return f"{text[:longest]}\n[Cut: {longest:,} of {len(text):,} characters are shown.{advice}]"
+
+
+def lines_of(value: Any) -> str:
+    """A field that is one text or a list of them."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return "\n".join(map(str, value)) if several else str(value)
 
 
 def cell_text(cell: Any) -> str:

@@ -50,6 +50,15 @@ def test_an_episode_keeps_its_state_and_grades_on_a_fresh_copy(sandboxes):
         episode.step(RIGHT)
 
 
+def test_the_first_observation_reads_a_benchmarks_record(sandboxes):
+    script = ["CREATE TABLE t (n INT);", "INSERT INTO t VALUES (1);"]
+    record = {"db_sql": script, "sol_sql": [GOLD], "issue_sql": ["SELEC"], "evidence": 7}
+    with Episode() as episode:
+        first = episode.reset({**record, "query": "Why does SELECT n FROM u fail?"})
+        assert ("\n".join(script) in first, "Why does" in first) == (True, True)
+        assert "WITHHELD" not in first + episode.reset({**record, "query": GOLD})
+
+
 def test_observations_are_bounded_and_the_last_turn_is_graded(sandboxes):
     with Episode(max_turns=2, max_chars=100, weights={"runs": 0.5}) as episode:
         episode.reset(TASK)

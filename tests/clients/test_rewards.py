@@ -64,6 +64,7 @@ def test_a_tables_row_becomes_a_clean_task(monkeypatch):
             "options": {"names": True},
             "now": "2024-03-02T12:30:00",
             "refute": True,
+            "image": None,
             "pred_sql": "SELECT 1",
         }
     ]
@@ -74,6 +75,32 @@ def test_one_keyword_applies_to_every_row(client):
     replies = [f"SELECT {n % 300}" for n in range(600)]
     scores = reward(replies, replies, gold_sql=["SELECT COUNT(*) FROM sale"] * 600)
     assert scores == [n % 300 == 0 for n in range(600)]
+
+
+def test_a_misspelt_field_is_not_dropped_in_silence(client):
+    replies = ["SELECT 1"]
+    for slip in ({"preproces_sql": ["DELETE FROM sale"]}, {"dialct": "duckdb"}):
+        with pytest.warns(UserWarning, match="did you mean"):
+            assert trl.execution_reward(replies, replies, **TASK, **slip) == [None]
+        with pytest.warns(UserWarning, match="did you mean"):
+            assert verl.compute_score("x", "SELECT 1", TASK, slip)["graded"] == 0
+    with pytest.raises(TypeError, match="did you mean weights"):
+        trl.execution_reward(replies, replies, **TASK, weight=WEIGHTS)
+    with pytest.raises(TypeError, match="did you mean weights"):
+        verl.compute_score("x", "SELECT 1", TASK, reward_weights=WEIGHTS)
+    with pytest.raises(TypeError, match="max_turn is neither"):
+        trl.SqlEnvironment(max_turn=2)
+
+
+def test_a_rows_field_wins_over_a_keyword_by_any_of_its_names(client):
+    replies = ["SELECT 1"] * 2
+    columns = {
+        "selected_database": ["shop", None],
+        "db_sql": [None, "CREATE TABLE t (n INT)"],
+        "sol_sql": replies,
+        "instance_id": [1, 2],
+    }
+    assert trl.execution_reward(replies, replies, db_id="no", gold_sql="BAD", **columns) == [1, 1]
 
 
 def test_a_reply_cannot_escape_its_zero(client):

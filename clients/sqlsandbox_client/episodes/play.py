@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlsandbox_client.calls import Flow
 from sqlsandbox_client.episodes.workspace import Workspace
-from sqlsandbox_client.extraction import read_reply
+from sqlsandbox_client.extraction import extract_sql, read_reply
 from sqlsandbox_client.rewards.scoring import grading
-from sqlsandbox_client.rewards.tasks import row_of, task_of
+from sqlsandbox_client.rewards.tasks import check_keywords, row_of, task_of
 from sqlsandbox_client.rewards.weights import GivenWeights, Weights, parts_of
 from sqlsandbox_client.shapes import Json, Verdict
-from sqlsandbox_client.text import clipped
+from sqlsandbox_client.text import clipped, lines_of
 
 RULES = (
     "To try a query and see its result, reply with <sql>...</sql>. To finish, reply with"
@@ -46,6 +46,7 @@ class Play:
     ) -> None:
         if min(max_turns, max_rows, max_chars) < 1:
             raise ValueError("max_turns, max_rows and max_chars must each be 1 or more")
+        check_keywords(defaults)
         self._max_turns, self._max_rows, self._max_chars = max_turns, max_rows, max_chars
         self._weights = Weights.of(weights)
         self._defaults = defaults
@@ -98,12 +99,19 @@ def _turns(count: int) -> str:
     return f"{count} turn{'s' * (count != 1)}"
 
 
+def _query(row: Json) -> str:
+    """It is the question in BIRD-CRITIC's and LiveSQLBench's records, and the gold in others."""
+    query = lines_of(row.get("query", ""))
+    is_theirs = "selected_database" in row or "sol_sql" in row or "issue_sql" in row
+    sql = extract_sql(query)
+    return query if is_theirs and not (sql and query.lstrip().startswith(sql)) else ""
+
+
 def _wanted(row: Json) -> list[str]:
-    """`query` is never shown: it is the question in some benchmarks, and the gold in others."""
     shown = {
-        "What is wanted": row.get("question", row.get("sql_prompt", "")),
+        "What is wanted": row.get("question", row.get("sql_prompt") or _query(row)),
         "Worth knowing": row.get("evidence", ""),
         "The SQL to repair": row.get("issue_sql", row.get("error_sql", "")),
     }
-    texts = {k: v if isinstance(v, str) else "\n".join(v) for k, v in shown.items()}
+    texts = {heading: lines_of(value) for heading, value in shown.items()}
     return [f"# {heading}\n\n{text}" for heading, text in texts.items() if text]

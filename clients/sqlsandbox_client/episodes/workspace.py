@@ -32,8 +32,8 @@ class Workspace:
         place = self._place
         dialect = place.get("dialect", "sqlite")
         parts = [f"# A {dialect} database"]
-        if script := place.get("db_sql") or place.get("sql_context"):
-            parts.append(str(script))
+        if script := text.lines_of(place.get("db_sql", place.get("sql_context", ""))):
+            parts.append(script)
         elif db_id := place.get("db_id") or place.get("selected_database") or place.get("db"):
             with suppress(RequestRefused):  # The task's fault, which its grading will report.
                 tables = (yield from routes.schema(dialect, db_id, 0))["tables"]

@@ -8,7 +8,7 @@ from inspect_ai.solver import TaskState
 from sqlsandbox_client.clients import AsyncClient
 from sqlsandbox_client.extraction import extract_sql
 from sqlsandbox_client.rewards.scoring import grading
-from sqlsandbox_client.rewards.tasks import row_of, task_of
+from sqlsandbox_client.rewards.tasks import check_keywords, row_of, task_of
 from sqlsandbox_client.rewards.weights import GivenWeights, Weights, parts_of
 
 __all__ = ["sql_execution"]
@@ -20,6 +20,7 @@ def sql_execution(weights: GivenWeights = None, **defaults: Any) -> Scorer:
 
     With `weights`, a score is a number.
     """
+    check_keywords(defaults)
     scale = Weights.of(weights)
 
     async def score(state: TaskState, target: Target) -> Score:

@@ -21,33 +21,49 @@ TASK_FIELDS = PLACE_FIELDS.union(
     refute refute_instances seed""".split(),
 )
 
+_ALTERNATIVES = (
+    frozenset(GOLD_NAMES),
+    frozenset(("db_id", "selected_database", "db", "db_sql", "sql_context")),
+)
 _MAY_BE_JSON = ("gold_result", "other_golds", "checks", "options", "conditions")
 _LONGEST_ANSWER = 2**18
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def row_of(*sources: Any) -> Json:
-    """Each source is a mapping, its JSON, or the gold SQL. A later one wins."""
+    """Each source is a mapping, its JSON, or the gold SQL. A later one wins, by any name."""
     row: Json = {}
     for source in sources:
         if isinstance(source, str) and source.lstrip().startswith("{"):
             source = json.loads(source)
         if isinstance(source, Mapping):
             # A table's rows all have every column, so a field that a task lacks is null or NaN.
-            row |= {name: value for name, value in source.items() if not _is_missing(value)}
+            given = {name: value for name, value in source.items() if not _is_missing(value)}
+            outdated = {n for names in _ALTERNATIVES if not names.isdisjoint(given) for n in names}
+            row = {name: value for name, value in row.items() if name not in outdated} | given
         elif source is not None and len(source):
             row["gold_sql"] = source
     return row
 
 
 def task_of(sql: str, row: Mapping[str, Any]) -> Json:
-    task = {name: _field(name, value) for name, value in row.items() if name in TASK_FIELDS}
+    """Of other columns only the names are sent, so that the service sees a misspelt field."""
+    task = {
+        str(name): _field(name, value) if name in TASK_FIELDS else None
+        for name, value in row.items()
+    }
     for name in ("checks",) if "profile" in task else ("checks", "test_cases"):
         if name in task and not len(task[name]):
             del task[name]
     # The service would refuse these as the caller's fault, and the reply would escape its zero.
     sendable = len(sql) <= _LONGEST_ANSWER and not _NOT_TEXT.search(sql)
     return {**task, "pred_sql": sql if sendable else ""}
+
+
+def check_keywords(keywords: Mapping[str, Any]) -> None:
+    """For keywords that are all the user's own, and so can only be fields."""
+    if unknown := sorted(keywords.keys() - TASK_FIELDS - {"evidence"}):
+        raise TypeError(f"{unknown[0]} is neither an option nor a field of a task")
 
 
 def _is_missing(value: Any) -> bool:

@@ -7,8 +7,8 @@ from sqlsandbox_client.episodes import Episode
 from sqlsandbox_client.errors import SandboxError
 from sqlsandbox_client.extraction import extract_sql
 from sqlsandbox_client.rewards.scoring import grade_all, shared_client
-from sqlsandbox_client.rewards.tasks import TASK_FIELDS, row_of, task_of
-from sqlsandbox_client.rewards.weights import GivenWeights, Weights
+from sqlsandbox_client.rewards.tasks import row_of, task_of
+from sqlsandbox_client.rewards.weights import GivenWeights, Weights, refuse_misnamed_weights
 
 __all__ = ["SqlEnvironment", "execution_reward"]
 
@@ -30,9 +30,9 @@ def execution_reward(
     """
     rows = len(completions)
     scale = Weights.of(None if _is_column(weights, rows) else weights)
-    own = {name: value for name, value in fields.items() if name in TASK_FIELDS}
-    columns = {name: own.pop(name) for name in list(own) if _is_column(own[name], rows)}
-    shared = row_of(None if _is_column(defaults, rows) else defaults, own)
+    columns = {name: fields.pop(name) for name in list(fields) if _is_column(fields[name], rows)}
+    refuse_misnamed_weights(fields)
+    shared = row_of(None if _is_column(defaults, rows) else defaults, fields)
     tasks = [
         task_of(
             extract_sql(_text(completion)),

@@ -7,7 +7,7 @@ from typing import Any
 from sqlsandbox_client.extraction import extract_sql
 from sqlsandbox_client.rewards.scoring import grade_all
 from sqlsandbox_client.rewards.tasks import row_of, task_of
-from sqlsandbox_client.rewards.weights import PARTS, GivenWeights, Weights
+from sqlsandbox_client.rewards.weights import PARTS, GivenWeights, Weights, refuse_misnamed_weights
 
 __all__ = ["compute_score", "compute_score_batch"]
 
@@ -35,6 +35,7 @@ def compute_score_batch(
 ) -> list[dict[str, float]]:
     """`defaults` are fields for every task, such as `dialect` or `refute`."""
     Weights.of(weights)  # Wrong ones are refused before any work.
+    refuse_misnamed_weights(defaults)
     extras = repeat(None) if extra_infos is None else extra_infos
     rows = zip(solution_strs, ground_truths, extras, strict=False)
     tasks = [

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 from sqlsandbox_client.shapes import Verdict
 
@@ -44,6 +44,14 @@ class Weights:
 
 PARTS = tuple(field.name for field in fields(Weights))
 GivenWeights = Weights | Mapping[str, float] | None
+
+
+def refuse_misnamed_weights(keywords: Mapping[str, Any]) -> None:
+    """Trainers add keywords of their own, so an unknown one is known only by its value."""
+    for name, value in keywords.items():
+        is_parts = isinstance(value, Mapping) and value and set(value) <= set(PARTS)
+        if is_parts or isinstance(value, Weights):
+            raise TypeError(f"{name}: unknown keyword; did you mean weights?")
 
 
 def parts_of(sql: str, verdict: Verdict) -> dict[str, float] | None:
