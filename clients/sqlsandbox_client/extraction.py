@@ -55,7 +55,7 @@ _COMMENTS = re.compile(rf"(?:\s++|[{_INVISIBLE}]|--[^\n\0]*+|/\*.*?(?:\*/|\Z))*+
 _VERBS = """SELECT WITH INSERT UPDATE DELETE MERGE REPLACE CREATE ALTER DROP TRUNCATE VALUES CALL
     BEGIN START DECLARE EXPLAIN SET DO PRAGMA GRANT REVOKE ANALYZE VACUUM REINDEX REFRESH COMMENT
     RENAME SHOW DESCRIBE EXEC EXECUTE PREPARE LOCK COPY USE DELIMITER PIVOT UNPIVOT SUMMARIZE
-    OPTIMIZE CLUSTER COMMIT ROLLBACK SAVEPOINT""".split()
+    OPTIMIZE CLUSTER COMMIT ROLLBACK SAVEPOINT ATTACH RESET DISCARD FLUSH""".split()
 _ANY_VERB = re.compile(rf"""(?:[\s;(]|#[^\n]*+)*+(?:{"|".join(_VERBS)}|TABLE)\s+[^\s|]""", re.I)
 # In other than upper case these words also start sentences, so more of the statement must show.
 _STATEMENT = re.compile(
@@ -103,7 +103,11 @@ _ENGLISH = re.compile(
 _SENTENCE_END = re.compile(r"[^\W\d][)*]*[.:!?][*_)]*\s*$|[\u3002\uff1a]|^[^\0-\x7f]{6,}$")
 _MARKDOWN = re.compile(
     r"\*\*|#+ |\|(?!\|)|\+--|[-*>] +(?:[A-Z][a-z]+ |\*\*|`)|\d+\. |</?\w+>"
-    r"|[A-Z][\w ]{0,30}:(?![:=\w])|\[\[ #|(?:``|'{3}|\"{3})(?!\S)"
+    r"|[A-Z][\w ]{0,30}:(?![:=\w]| (?:LOOP|WHILE|REPEAT|BEGIN)\b)"
+    r"|\[\[ #|(?:``|'{3}|\"{3})(?!\S)"
+)
+_ENDS_AS_SQL = re.compile(
+    rf"(?:[A-Z]{{2,}}+|[a-z]{{2,}}+)(?:[ (][^\n]{{0,{_GLANCE}}}?)?;[ \r]*+(?:$|--|\0)", re.M
 )
 _PLAIN_SENTENCE = re.compile(r"[A-Z][a-z]++(?: [a-z]++){3,}+[ \r]*+$", re.M)
 _BULLET = re.compile(r"[-*>\u2022] +[^\W\d]+[ :]+(?!(?i:as|from)\b)[^\W\d]")
@@ -386,7 +390,8 @@ def _goes_on(text: str, token: re.Match[str], *, in_a_body: bool) -> bool:
     if _ENGLISH.search(words) or _SENTENCE_END.search(words):
         return False
     is_a_verb = token[0].islower() and token[0].upper() in _VERBS
-    return in_a_body or is_a_verb or token[0] in ("GO", "/")
+    ends_as_sql = bool(_ENDS_AS_SQL.match(text, token.start()))
+    return in_a_body or is_a_verb or ends_as_sql or token[0] in ("GO", "/", ";")
 
 
 def _is_prose(text: str, at: int, *, unfinished: bool, apart: bool) -> bool:
@@ -398,6 +403,8 @@ def _is_prose(text: str, at: int, *, unfinished: bool, apart: bool) -> bool:
     english, ends = bool(_ENGLISH.search(words)), bool(_SENTENCE_END.search(words))
     if unfinished:
         return english and ends
+    if _ENDS_AS_SQL.match(text, at):
+        return english
     if first.upper() in _CLAUSES:
         plain = bool(_PLAIN_SENTENCE.match(text, at))
         new = apart and first.upper() in _VERBS

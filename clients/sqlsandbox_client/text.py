@@ -37,11 +37,10 @@ def execution_text(answer: Execution) -> str:
         return f"Error: {answer['error']['message']}"
     if not answer["columns"]:
         count = answer["statements"][-1]["row_count"]
-        return "Done." if count is None else f"Done; {count} rows affected."
+        return "Done." if count is None else f"Done; {_rows(count)} affected."
     count = len(answer["rows"])
-    heading = (
-        f"[Cut: only the first {count} rows are shown.]" if answer["truncated"] else f"{count} rows"
-    )
+    cut = f"[Cut: only the first {count} rows are shown.]"
+    heading = cut if answer["truncated"] else _rows(count)
     return (
         f"{heading}\n{table_text([column['name'] for column in answer['columns']], answer['rows'])}"
     )
@@ -67,6 +66,10 @@ def table_schema_text(table: Json, *, descriptions: bool, samples: bool = True) 
             table_text([column["name"] for column in table["columns"]], table["sample_rows"])
         )
     return "\n".join(parts)
+
+
+def _rows(count: int) -> str:
+    return f"{count} row{'s' * (count != 1)}"
 
 
 def _lines(node: Json, depth: int) -> Iterator[str]:

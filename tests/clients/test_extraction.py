@@ -91,6 +91,8 @@ QUERIES = [
     "IF OBJECT_ID('p') IS NOT NULL\n  DROP PROCEDURE p;",
     "CREATE FUNCTION f RETURN INT IS\n  a INT;\n  b INT;\nBEGIN\n  RETURN 1;\nEND;",
     f"INSERT INTO t VALUES ('{'This is the text: ' * 30}')",
+    "LOCK TABLES a WRITE;\nDELETE FROM a;;\n\nunlock tables;\nPRINT 'x'; -- so\nSELECT 1",
+    "CREATE PROCEDURE p()\nBEGIN\n  DECLARE a INT;\n  Rows: LOOP\n  LEAVE Rows;\n  END LOOP;\nEND;",
     "/* the best */ SELECT this.a FROM t this JOIN u that ON this.a = that.a",
 ]
 
