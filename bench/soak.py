@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
@@ -21,7 +22,11 @@ from bench.soak_tasks import COPY_GROWTH_BYTES, DIALECTS, MEMORY_MB, task_and_sc
 from sandbox.runtimes.docker.ownership import LOCK
 from sqlsandbox_client import Client, SandboxError
 
-_VICTIMS = ("worker", "postgresql", "worker", "mysql")
+_KILLS = [
+    (victim, moment if victim != "worker" else None)
+    for moment in ("build", "reset", None)
+    for victim in ("postgresql", "mysql", "worker")
+]
 _COMMANDS = {"worker": "workers.main", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
 _ROUNDS = 5
 _ALLOWED_GROWTH = 1.5
@@ -49,13 +54,16 @@ class _Watched:
         self._service = service
         self._docker = docker.from_env() if runtime == "docker" else None
 
-    def kill_now_and_then(self, every_s: float, ended: threading.Event) -> None:
-        for victim in cycle(_VICTIMS):
+    def kill_now_and_then(self, every_s: float, ended: threading.Event, beside: Bystanders) -> None:
+        moments = {"build": beside.in_a_build, "reset": beside.in_a_reset}
+        for victim, moment in cycle(_KILLS):
             if ended.wait(every_s):
                 return
-            with suppress(psutil.Error, docker.errors.APIError, IndexError):
-                random.choice(self._find(victim)).kill()
-                self.kills[victim] += 1
+            if moment is None:
+                self._kill(random.sample(found := self._find(victim), bool(found)), victim)
+                continue
+            found = self._find(victim)  # All, for any of MySQL's servers may be the one at work.
+            moments[moment](victim, partial(self._kill, found, f"{victim} in a {moment}"))
 
     def usage(self) -> Usage:
         time.sleep(1)  # for copies that are being dropped
@@ -66,6 +74,14 @@ class _Watched:
         servers = len(self._find("postgresql") + self._find("mysql"))
         copies = round(self._service.metric("copies"))
         return Usage(round(resident_mb(pid)), descriptors, copies, servers)
+
+    def _kill(self, victims: list[Any], counted_as: str) -> None:
+        killed = False
+        for victim in victims:
+            with suppress(psutil.Error, docker.errors.APIError):
+                victim.kill()
+                killed = True
+        self.kills[counted_as] += killed
 
     def _find(self, victim: str) -> list[Any]:
         if victim == "worker" or self._docker is None:
@@ -107,10 +123,8 @@ def main() -> None:
         for dialect in DIALECTS:
             client.execute("SELECT 1", dialect=dialect, db_id="shop")
         watched, started = _Watched(service, asked.runtime), time.monotonic()
-        killing = asked.kill_every_s, ended
-        threading.Thread(target=watched.kill_now_and_then, args=killing, daemon=True).start()
         bystanders = Bystanders(service.url, ended)
-        bystanders.start()
+        bystanders.start(partial(watched.kill_now_and_then, asked.kill_every_s, ended, bystanders))
         for start, end in pairwise(asked.tasks * n // _ROUNDS for n in range(_ROUNDS + 1)):
             for fault in _faults(client, range(start, end), asked.clients):
                 faults.append(fault)

@@ -1,12 +1,14 @@
-"""What the soak does beside its tasks: sandboxes whose commits are checked, and builds."""
+"""What the soak does beside its tasks: sandboxes whose commits it checks, builds and resets."""
 
 import itertools
 import random
 import threading
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import httpx
 
@@ -15,7 +17,8 @@ from bench.soak_tasks import DIALECTS
 _SANDBOXES_A_DIALECT = 3
 _PAUSE_S = 0.05
 _SAFE_TO_REPEAT = (429, 503)
-_DUMP = "CREATE TABLE part (n INT);\n" + "INSERT INTO part VALUES (1);\n" * 200
+_ROWS = "INSERT INTO part VALUES (1);\n" * 100
+_PAUSES = {"postgresql": "SELECT pg_sleep(1)", "mysql": "DO SLEEP(1)"}
 _ENDLESS = (
     "CREATE TABLE t AS WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n)"
     " SELECT MAX(i) AS i FROM n"
@@ -36,30 +39,51 @@ class Bystanders:
         self.counts: Counter[str] = Counter()
         self._http = httpx.Client(base_url=url, timeout=600, trust_env=False)
         self._ended = ended
-        self._threads = [
-            threading.Thread(target=self._repeat, args=(step,), daemon=True)
-            for step in (self._use_a_sandbox, self._upload)
-        ]
+        self._threads: list[threading.Thread] = []
         self._sandboxes: dict[tuple[str, int], _Sandbox] = {}
 
-    def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+    def start(self, killing: Callable[[], None]) -> None:
+        steps = self._use_a_sandbox, self._upload
+        for work in (killing, *(partial(self._repeat, step) for step in steps)):
+            self._threads.append(threading.Thread(target=work, daemon=True))
+            self._threads[-1].start()
 
     def join(self) -> None:
         for thread in self._threads:
             thread.join()
         self._http.close()
 
+    def in_a_build(self, dialect: str, kill: Callable[[], None]) -> None:
+        dump = f"{_ROWS}{_PAUSES[dialect]};\n{_ROWS}-- {random.random()}\n"
+        with self._noting_faults("a killed build", dialect), ThreadPoolExecutor(1) as sender:
+            building = sender.submit(self._build, dialect, "killed", dump)
+            if wait([building], random.uniform(0.1, 1.5)).not_done:
+                kill()
+            building.result()
+
+    def in_a_reset(self, dialect: str, kill: Callable[[], None]) -> None:
+        """A copy is reset, or dropped and cloned, as soon as its task has ended."""
+        asked = {"dialect": dialect, "db_id": "shop", "sql": "DROP TABLE sale; DELETE FROM digit"}
+        with self._noting_faults("a killed reset", dialect):
+            before = self._http.post("/v1/execute", json=asked)
+            kill()
+            for reply in (before, self._http.post("/v1/execute", json=asked)):
+                assert reply.json().get("status") == "ok", reply.text
+
+    @contextmanager
+    def _noting_faults(self, what: str, dialect: str) -> Iterator[None]:
+        try:
+            yield
+        except (AssertionError, httpx.HTTPError) as fault:
+            self.faults.append(f"{what} on {dialect}: {fault}")
+            print(self.faults[-1], flush=True)
+
     def _repeat(self, step: Callable[[str, int], None]) -> None:
         for number, dialect in enumerate(itertools.cycle(DIALECTS), 10):
             if self._ended.wait(_PAUSE_S):
                 return
-            try:
+            with self._noting_faults(step.__name__, dialect):
                 step(dialect, number)
-            except (AssertionError, httpx.HTTPError) as fault:
-                self.faults.append(f"{step.__name__} on {dialect}: {fault}")
-                print(self.faults[-1], flush=True)
 
     def _use_a_sandbox(self, dialect: str, number: int) -> None:
         """A commit is kept, or the sandbox is a 404 that says why."""
@@ -88,15 +112,18 @@ class Bystanders:
                 self.counts["commits checked"] += 1
 
     def _upload(self, dialect: str, number: int) -> None:
-        """Engines are killed in these builds too. A template is whole, or the earlier one stays."""
-        path = f"/v1/templates/{dialect}/built"
         if dialect != "mysql" and number % 5 == 0:  # MySQL limits recursion by itself.
             with suppress(httpx.TimeoutException):
-                self._http.put(path, content=_ENDLESS, timeout=0.3)
-        built = self._http.put(path, content=f"{_DUMP}-- {number}\n")
+                self._http.put(f"/v1/templates/{dialect}/built", content=_ENDLESS, timeout=0.3)
+        self._build(dialect, "built", f"{_ROWS}{_ROWS}-- {number}\n")
+
+    def _build(self, dialect: str, db_id: str, rows: str) -> None:
+        """A template is whole, or the earlier one stays."""
+        dump = f"CREATE TABLE part (n INT);\n{rows}"
+        built = self._http.put(f"/v1/templates/{dialect}/{db_id}", content=dump)
         was_killed = built.status_code in _SAFE_TO_REPEAT or "engine" in built.text
         assert built.is_success or was_killed, built.text
-        asked = {"dialect": dialect, "db_id": "built", "sql": "SELECT COUNT(*) FROM part"}
+        asked = {"dialect": dialect, "db_id": db_id, "sql": "SELECT COUNT(*) FROM part"}
         reply = self._http.post("/v1/execute", json=asked)
         if built.is_success or reply.is_success:
             assert reply.json().get("rows") == [[200]], reply.text
