@@ -144,6 +144,19 @@ def test_a_crash_that_is_over_before_the_next_call_is_still_told(cramped, dialec
     assert shop.rows(COUNT) == [[10]]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "victim"), [("sqlite", "workers.main"), ("mysql", "mysqld")])
+def test_a_sandbox_that_has_lost_its_commit_says_so(cramped, name, victim):
+    shop = Shop(cramped, name)
+    box = Sandbox(shop)
+    assert box.run("DELETE FROM digit")["status"] == "ok"
+    for process in cramped.descendants(victim):
+        process.kill()
+    for _ in range(2):
+        assert "was lost when" in box.post("execute", 404, sql=COUNT)["detail"]
+    assert shop.rows(COUNT) == [[10]]
+
+
 def test_a_sandbox_expires_by_itself(lite):
     box = Sandbox(lite, ttl_s=0.2)
     expired = lambda: lite.service.http.post(f"{box.path}/execute", json={"sql": COUNT})  # noqa: E731

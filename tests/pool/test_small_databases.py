@@ -1,5 +1,6 @@
 """Databases that need no build: scripts in `db_sql`, and small SQLite files."""
 
+import http.client
 import sqlite3
 from contextlib import closing
 
@@ -24,7 +25,7 @@ def test_a_script_is_the_database_of_every_kind_of_request(service, dialect):
     assert pets.compare("SELECT MIN(age) FROM pet", "SELECT 3")["status"] == "passed"
     other = own(service, dialect, "CREATE TABLE cat (age INT)")
     assert other.execute("SELECT * FROM pet")["error"]["kind"] == "undefined_object"
-    broken = own(service, dialect, f"{PETS};\nDROP TABLE nowhere").compare("SELECT 1", "SELECT 1")
+    broken = own(service, dialect, f"{PETS};\nDELETE FROM nowhere").compare("SELECT 1", "SELECT 1")
     assert (broken["status"], broken["score"]) == ("setup_error", None)
     assert "db_sql, line 2" in broken["message"]
 
@@ -62,6 +63,17 @@ def test_an_endless_upload_ends_with_its_sender_and_frees_its_name(service, dial
     assert service.http.put(path, content=PETS).json()["row_counts"] == {"pet": 2}
     wait_until(lambda: not any((service.home / "uploads/.staging").iterdir()), "it is gone")
     service.http.delete(path)
+
+
+@pytest.mark.slow
+def test_an_upload_that_stalls_is_refused(home):
+    with Service(home, max_task_s=1) as service:
+        link = http.client.HTTPConnection(service.url.removeprefix("http://"), timeout=120)
+        with closing(link):
+            link.request("PUT", "/v1/templates/sqlite/stalled", PETS, {"Content-Length": "999"})
+            reply = link.getresponse()
+            assert (reply.status, b"No more of the upload" in reply.read()) == (422, True)
+        assert service.http.get("/v1/templates/sqlite/stalled/schema").status_code == 404
 
 
 @pytest.mark.slow
