@@ -13,6 +13,8 @@ Attributes = tuple[tuple[str, Value], ...]
 YES = "yes"
 """The value of an attribute that an object either has or lacks, such as NOT NULL."""
 NEXT_VALUE = "next value"
+FOR_A_FOREIGN_KEY = "needed by a foreign key"
+"""A detail of an index that the engine would have made by itself."""
 
 SQL_ATTRIBUTES = frozenset(
     {"body", "condition", "default", "expression", "keys", "query", "write condition"}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from dialects.scanning import Scanner, Syntax, lines_of
@@ -81,3 +82,16 @@ def after_word(sql: str, word: str, syntax: Syntax) -> str:
     found = outer_pieces(sql, syntax)
     place = next((n for n, piece in enumerate(found) if piece.word == word), len(found))
     return text_of(sql, found[place + 1 :]).removesuffix(";")
+
+
+def with_sorted_lists(sql: str, syntax: Syntax) -> str:
+    """With the items of each `IN (...)` in one order."""
+    parts = outer_pieces(sql, syntax)
+    for before, piece in reversed(list(pairwise(parts))):
+        if piece.kind == "group":
+            if before.word == "in":
+                inner = ", ".join(sorted(split_list(piece.value, syntax)))
+            else:
+                inner = with_sorted_lists(piece.value, syntax)
+            sql = f"{sql[: piece.start]}({inner}){sql[piece.end :]}"
+    return sql

@@ -9,9 +9,9 @@ from typing import Any
 
 from dialects.mysql.link import Link
 from dialects.mysql.script import SYNTAX, quote
-from dialects.objects import CatalogObject, describe, in_order, without_fields
+from dialects.objects import FOR_A_FOREIGN_KEY, CatalogObject, describe, in_order, without_fields
 from dialects.results import Table
-from dialects.tokens import after_word, outer_pieces, split_list
+from dialects.tokens import after_word, outer_pieces, split_list, with_sorted_lists
 
 Definitions = Mapping[tuple[str, str], str]
 """What SHOW CREATE gives, by kind and name."""
@@ -25,8 +25,8 @@ def read_objects(
     link: Link, tables: Sequence[Table], ddl: Definitions
 ) -> tuple[CatalogObject, ...]:
     view_columns: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-    found = [*_tables(link, tables), *_columns(link, tables, view_columns), *_indexes(link)]
-    found += [*_foreign_keys(tables), *_checks(tables), *_events(link)]
+    found = [*_tables(link, tables), *_columns(link, tables, view_columns)]
+    found += [*_indexes(link, tables), *_foreign_keys(tables), *_checks(tables), *_events(link)]
     kinds = {kind for kind, _ in ddl}
     if "VIEW" in kinds:
         found += _views(link, ddl, view_columns)
@@ -41,7 +41,8 @@ def _tables(link: Link, tables: Sequence[Table]) -> Iterator[CatalogObject]:
     partitioning = {}
     for table in tables:
         if found := re.search(r"(?s)\n/\*!\d+ PARTITION BY (.*) \*/$", table.ddl):
-            partitioning[table.name] = " ".join(re.sub(r" ENGINE = \w+", "", found[1]).split())
+            plain = " ".join(re.sub(r" ENGINE = \w+", "", found[1]).split())
+            partitioning[table.name] = with_sorted_lists(plain, SYNTAX)
     for name, engine, collation, options, comment in link.rows(
         "SELECT table_name, engine, table_collation, create_options, table_comment"
         f" FROM information_schema.tables WHERE table_schema {_HERE} AND table_type = 'BASE TABLE'"
@@ -99,7 +100,12 @@ def _value_after(clause: str, word: str) -> str | None:
     return rest[:end]
 
 
-def _indexes(link: Link) -> Iterator[CatalogObject]:
+def _indexes(link: Link, tables: Sequence[Table]) -> Iterator[CatalogObject]:
+    referring = [
+        (table.name, [quote(column.lower()) for column in key.columns])
+        for table in tables
+        for key in table.foreign_keys
+    ]
     rows = link.rows(
         "SELECT table_name, index_name, non_unique, index_type, is_visible, index_comment,"
         " column_name, CAST(expression AS CHAR), sub_part, collation"
@@ -118,7 +124,9 @@ def _indexes(link: Link) -> Iterator[CatalogObject]:
         title = "PRIMARY KEY" if primary else f"{'' if plain else 'UNIQUE '}KEY {quote(name)}"
         listed = ", ".join(" ".join(pair).strip() for pair in zip(keys, options, strict=True))
         kind = "primary key" if primary else "index"
-        yield describe(kind, name, table, attributes, definition=f"{title} ({listed})")
+        is_usual = plain and not (any(options) or comment) and visible == "YES"
+        details = {FOR_A_FOREIGN_KEY: bool(is_usual) and (table, keys) in referring}
+        yield describe(kind, name, table, attributes, details, definition=f"{title} ({listed})")
 
 
 def _constraints(tables: Sequence[Table], word: str) -> Iterator[tuple[str, str, str]]:

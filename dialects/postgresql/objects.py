@@ -9,13 +9,16 @@ from typing import Any
 from dialects.errors import SqlError
 from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order, without_fields
 from dialects.postgresql.script import SYNTAX
-from dialects.tokens import outer_pieces, text_of
+from dialects.tokens import outer_pieces, text_of, with_sorted_lists
 from dialects.values import Row
 
 Query = Callable[[str], list[Row]]
 
 _OWNER = "the owner"
 _ACL_ITEM = re.compile(r'("(?:[^"]|"")*"|[^=]*)=([^/]*)/')
+_TYPED_NULL = re.compile(r"NULL::[a-z ]+(\[\])?")
+_SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1}
 _PRIVILEGES = {
     "r": "SELECT",
     "a": "INSERT",
@@ -48,12 +51,26 @@ def objects_of(rows: Sequence[Row]) -> tuple[CatalogObject, ...]:
             if owner := attributes.get("owner"):
                 attributes["owner"] = role(owner) != _OWNER and owner
             attributes["roles"] = sorted(set(map(role, attributes.get("roles", ()))))
-            if not any(attributes.get("key options") or ()):
-                attributes.pop("key options", None)
+            attributes = _in_one_spelling(attributes)
             made = describe(kind, name, parent, attributes, details, definition=definition)
             if made.attributes or kind != "column":
                 found.append(_with_usage(replace(made, reference=reference)))
     return in_order(_with_serials(found))
+
+
+def _in_one_spelling(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Where the catalog keeps what was written, and not what it means."""
+    found = dict(attributes)
+    if not any(found.get("key options") or ()):
+        found.pop("key options", None)
+    if _TYPED_NULL.fullmatch(found.get("default") or ""):
+        del found["default"]
+    if bound := found.get("partition bound"):
+        found["partition bound"] = with_sorted_lists(bound, SYNTAX)
+    for name in ("storage options", "options"):
+        pairs = (each.lower().partition("=") for each in found.get(name) or ())
+        found[name] = [f"{key}={_SWITCHES.get(value, value)}" for key, _, value in pairs]
+    return found
 
 
 def with_counters(objects: Sequence[CatalogObject], query: Query) -> tuple[CatalogObject, ...]:
@@ -146,14 +163,22 @@ def _call(routine: CatalogObject) -> str:
 
 
 def _with_serials(objects: list[CatalogObject]) -> Iterator[CatalogObject]:
-    """A column that draws from its own sequence is an identity, whatever that one is called."""
+    """A column that draws from its own sequence is an identity, whatever that one is called.
+
+    The sequence can go no further than the column's type.
+    """
     draws = {
         each.items("column"): "nextval('{}'::regclass)".format(each.reference.replace("'", "''"))
         for each in objects
         if each.kind == "sequence"
     }
+    types: dict[tuple[str, ...], str] = {
+        (each.parent, each.name): each.text("type") for each in objects if each.kind == "column"
+    }
     for each in objects:
-        if each.kind == "column" and each.get("default") == draws.get((each.parent, each.name)):
+        if each.kind == "sequence" and (most := _LARGEST.get(types.get(each.items("column"), ""))):
+            yield each.having({"maximum": min(most, int(each.text("maximum")))})
+        elif each.kind == "column" and each.get("default") == draws.get((each.parent, each.name)):
             serial = each.having({"default": None, "identity": "BY DEFAULT"})
             yield replace(serial, details=(("serial", "yes"),))
         else:

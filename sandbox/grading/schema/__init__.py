@@ -1,1 +1,1 @@
-"""Judges what an answer does to the schema: by the catalog, and where that is not enough, by probes."""
+"""Judges what an answer does to the schema: by the catalog, and then by probes."""

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from dialects.analysis import Query
 from dialects.errors import SqlError
 from dialects.objects import CatalogObject
 from dialects.results import Table
+from sandbox.grading.compare.changes import row_difference
+from sandbox.grading.compare.ordering import ordering_between
 from sandbox.grading.schema.findings import Doubt, brief
 from sandbox.grading.schema.probing import Probe, Prober, Seen, Unprobeable, is_known, rows_seen
 from sandbox.grading.schema.schema import Schema, words_in
@@ -31,11 +34,42 @@ def probe_view(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str 
     refresh, begin = list(wanted.usage[:-1]), gold.dialect.begin
     is_plain = wanted.get("columns") == given.get("columns")
     read = trial.reading(view) if is_plain else wanted.usage[-1]
-    probes = [as_it_is, *trial.seeds(), Probe("on new rows", [begin, *refresh, read])]
+    seeds = trial.seeds()
+    probes = [as_it_is, *seeds, Probe("on new rows", [begin, *refresh, read])]
     writes = interleaved([trial.writes(table, _WRITES, keep_keys=True) for table in tables])
     for sql in writes[: _affordable(trial, [view])]:
         probes.append(Probe(_after(sql, gold), [begin, *gold.dialect.split(sql), *refresh, read]))
-    return prober.disagreement(probes, lambda seen: bool(rows_seen(list(filter(is_known, seen)))))
+    found = prober.disagreement(probes, lambda seen: bool(rows_seen(list(filter(is_known, seen)))))
+    return found or _wrong_order(wanted, given, gold, seeds, prober)
+
+
+def _wrong_order(
+    wanted: CatalogObject,
+    given: CatalogObject,
+    gold: Schema,
+    seeds: Sequence[Probe],
+    prober: Prober,
+) -> str | None:
+    """Rows that tie may swap. To find them, the gold's query is sorted further, both ways."""
+    query = Query.of(wanted.text("query").strip(), gold.dialect)
+    sorting = query.sorting if wanted.kind == "view" else None
+    if not (sorting and sorting.keys) or sorting.offset is None:
+        return None
+    upwards = [str(n + 1) for n in range(len(wanted.items("columns")))]
+    downwards = [f"{key} {gold.dialect.reversed_sort}" for key in upwards]
+    sorts = [query.sorted_further(by, sorting.kept, sorting.offset) for by in (upwards, downwards)]
+    start = [each.gold for each in seeds]
+    seen = prober.run("gold", [*start, *([sql] for sql in sorts if sql)])[len(start) :]
+    if len(seen) != 2 or not all(isinstance(each, list) and is_known(each) for each in seen):
+        return None
+    order = ordering_between(rows_seen(seen[:1]), rows_seen(seen[1:]))
+    rows = rows_seen(prober.run("pred", [*start, given.usage])[len(start) :])
+    if order is None or order.is_open or row_difference("", order.rows, rows, prober.tolerance):
+        return None  # Its rows vary, or a LIMIT cuts through a tie.
+    parts = (slice(*tie) for tie in order.ties())
+    if any(row_difference("", order.rows[n], rows[n], prober.tolerance) for n in parts):
+        return "the gold's gives its rows in another order"
+    return None
 
 
 def probe_trigger(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
@@ -69,7 +103,10 @@ def probe_trigger(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
     return prober.disagreement([*seeds, *probes], has_an_effect)
 
 
-def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
+def probe_routine(
+    doubt: Doubt, gold: Schema, pred: Schema, prober: Prober, *, draws: bool
+) -> str | None:
+    """With `draws`, the gold's may depend on chance."""
     types = doubt.gold[0].items("arguments")
     # A macro takes whatever its body can work with.
     guesses = ("integer", "text", "date") if "any" in types else ("",)
@@ -92,9 +129,12 @@ def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
         ):
             probes.append(calls.with_arguments(rows[n % min(len(rows), 3)], sql))
         with suppress(Unprobeable):
-            return prober.disagreement(
+            found = prober.disagreement(
                 [*seeds, *probes], lambda seen: _did_something(seen[len(seeds) :])
             )
+            if not found and draws and not calls.watched and prober.lacks_chance(seeds, probes[1]):
+                return f"{probes[1].label}, the gold's varies and the answer's does not"
+            return found
     raise Unprobeable
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
-from dialects.objects import NEXT_VALUE, SQL_ATTRIBUTES, CatalogObject
+from dialects.objects import FOR_A_FOREIGN_KEY, NEXT_VALUE, SQL_ATTRIBUTES, CatalogObject
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.schema.findings import Doubt, extra, missing, unlike
 from sandbox.grading.schema.schema import NAMELESS, VIEWS, Meaning, Schema, without_sizes
@@ -13,7 +14,7 @@ Found = Iterator[Judgement | Doubt]
 
 _MAY_BE_ADDED = frozenset(
     {"table", "virtual table", *VIEWS, "routine", "sequence", "type", "schema", "extension"}
-    | {"statistics", "collation"}
+    | {"collation"}
 )
 _FIRST = ("schema", "extension", "table", "virtual table", *VIEWS, "column")
 _SHOWN_BY_USE = (("sequence", NEXT_VALUE), ("routine", "strict"), ("materialized view", "rows"))
@@ -86,6 +87,10 @@ class Comparison:
         if gold.details != pred.details and self._is_settled(self._gold.family(gold)):
             details = _differing(dict(gold.details), dict(pred.details))
             differing += [name for name in details if name != "function"]
+        if gold.kind == "routine":
+            differing += [
+                name for name in _routines_details(gold, pred, old) if name not in differing
+            ]
         doubted = [name for name in differing if self._may_behave_alike(gold, pred, name)]
         for name in differing:
             if name not in doubted:
@@ -95,9 +100,8 @@ class Comparison:
             main = "body" if gold.kind == "routine" else "query"
             doubted = ["rows"] if doubted == ["rows"] else [main]
         yield from (Doubt(name, [gold], [pred]) for name in doubted)
-        if gold.name != pred.name and self._name_counts(gold):
-            if self._gold.fold(gold.name) != self._gold.fold(pred.name):
-                yield unlike(gold, "name", gold.name, pred.name)
+        if self._gold.fold(gold.name) != self._gold.fold(pred.name) and self._name_counts(gold):
+            yield unlike(gold, "name", gold.name, pred.name)
 
     def _may_behave_alike(self, gold: CatalogObject, pred: CatalogObject, name: str) -> bool:
         if gold.kind == "routine" and name in ("arguments", "result"):
@@ -144,7 +148,8 @@ class Comparison:
         if golds == preds:
             return
         kept, earlier = list(map(self._effect, golds)), list(map(self._effect, old))
-        named = {each.name: each for each in old}
+        named, names = {each.name: each for each in old}, {each.name for each in golds}
+        is_renamed = any(map(self._name_counts, golds))
         pairs = _take_pairs(golds, preds, lambda a, b: self._effect(a) == self._effect(b))
         if kind in ("check", "trigger", "rule"):
             if golds and preds:
@@ -155,14 +160,23 @@ class Comparison:
             pairs += _take_pairs(golds, preds, _are_about_the_same)
         for gold, pred in pairs:
             yield from self._pair(gold, pred, named.get(gold.name))
-        for each in golds:
+        for each in filterfalse(self._has_given_way, golds):
             effect = self._effect(each)
             yield missing(each, is_new=kept.count(effect) > earlier.count(effect))
         for each in preds:
             effect = self._effect(each)
             was_dropped = kept.count(effect) < earlier.count(effect)
-            if was_dropped or kind != "index" or each.get("unique"):
+            was_dropped = was_dropped or (is_renamed and each.name in named.keys() - names)
+            if was_dropped or kind not in ("index", "statistics") or each.get("unique"):
                 yield extra(each, is_new=not was_dropped)
+
+    def _has_given_way(self, index: CatalogObject) -> bool:
+        """MySQL's own index for a foreign key goes by itself when a longer one can do its work."""
+        keys = index.items("keys")
+        others = self._pred.nameless.get(("index", self._gold.family(index)), ())
+        return bool(index.get(FOR_A_FOREIGN_KEY)) and any(
+            each.items("keys")[: len(keys)] == keys and not each.get("invisible") for each in others
+        )
 
     def _effect(self, each: CatalogObject) -> Meaning:
         return self._gold.meaning(each.having({"comment": None}))
@@ -198,6 +212,18 @@ class Comparison:
 def _differing(gold: Meaning, pred: Meaning) -> list[str]:
     names = sorted({*gold, *pred}, key=lambda name: (name not in ("type", "keys"), name))
     return [name for name in names if gold.get(name) != pred.get(name)]
+
+
+def _routines_details(
+    gold: CatalogObject, pred: CatalogObject, old: CatalogObject | None
+) -> Iterator[str]:
+    """What is in question even where the gold does more than change a detail."""
+    if gold.get("argument names") != pred.get("argument names"):
+        yield "body"  # in which the same words may now mean other arguments
+    for name in ("volatility", "deterministic"):
+        is_promised = old and old.get(name) == gold.get(name) not in ("", "VOLATILE")
+        if is_promised and pred.get(name) != gold.get(name):
+            yield name
 
 
 def _take_pairs(

@@ -82,7 +82,10 @@ class SchemaJudge:
         if kind in VIEWS:
             return behaviour.probe_view(doubt, self._gold, self._pred, prober)
         if kind == "routine":
-            return behaviour.probe_routine(doubt, self._gold, self._pred, prober)
+            draws = Variation.CHANCE in self._sides.variation(
+                "SELECT " + doubt.gold[0].text("body")
+            )
+            return behaviour.probe_routine(doubt, self._gold, self._pred, prober, draws=draws)
         if kind in ("trigger", "rule"):
             return behaviour.probe_trigger(doubt, self._gold, self._pred, prober)
         if doubt.attribute == "default":

@@ -14,6 +14,8 @@ from sandbox.grading.compare.judgement import show
 from sandbox.grading.compare.varying import GoldRuns
 from sandbox.grading.schema.findings import brief
 
+_DRAWS = 20
+
 Role = Literal["gold", "pred"]
 Seen = list[Result] | SqlError
 """The result sets of one script, or the error that stopped it."""
@@ -71,6 +73,18 @@ class Prober:
         if not exercised(golds):
             raise Unprobeable
         return None
+
+    def lacks_chance(self, setup: Sequence[Probe], probe: Probe) -> bool:
+        """Whether the gold's gives something new nearly every time, and the answer's never."""
+
+        def outcomes(role: Role, script: Sequence[str]) -> int:
+            seen = self.run(role, [*(each.gold for each in setup), *[script] * _DRAWS])
+            return len({str(rows_seen([each])) for each in seen[len(setup) :]})
+
+        return (
+            outcomes("gold", probe.gold) > _DRAWS / 2
+            and outcomes("pred", probe.pred or probe.gold) == 1
+        )
 
     def difference(self, probe: Probe, gold: Seen, pred: Seen) -> str | None:
         if isinstance(gold, SqlError):

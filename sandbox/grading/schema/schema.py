@@ -23,6 +23,7 @@ NAMELESS = (
     "policy",
     "trigger",
     "rule",
+    "statistics",
 )
 """These are known by what they do to their table, whatever they are called."""
 VIEWS = ("view", "materialized view")

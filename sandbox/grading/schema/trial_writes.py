@@ -9,7 +9,15 @@ from typing import TypeVar
 from dialects.results import Table, TableColumn
 from sandbox.grading.schema.probing import Probe, Prober, rows_seen
 from sandbox.grading.schema.schema import Schema, words_in
-from sandbox.grading.schema.values import NULL, NUMERIC, Constants, family_of, literal
+from sandbox.grading.schema.values import (
+    NULL,
+    NUMERIC,
+    Constants,
+    conditions_in,
+    family_of,
+    literal,
+    nearest_first,
+)
 
 T = TypeVar("T")
 
@@ -21,8 +29,14 @@ _ADDRESSED = 5
 _SEEDS = 3
 _SEED_TRIES = 5
 _MIXED_ROWS = 30
+_EDGE_ROWS = 40
 _READ_WHOLE = 2000
 _PAST_THE_COUNTER = 100
+_COUNTING = frozenset(
+    {"count", "count_star", "limit", "offset", "fetch", "top", "row_number", "rank"}
+)
+_LARGEST_BATCH = 1000
+_COUNTS_TRIED = 3
 
 
 @dataclass
@@ -77,7 +91,10 @@ class TrialWrites:
             "DELETE": iter(()) if referred else self._deletes(table),
             "TRUNCATE": iter([f"TRUNCATE {_name(table)} CASCADE"]),
         }
-        return interleaved([list(lists[event]) for event in events if event in lists])
+        chosen = [lists[event] for event in events if event in lists]
+        if "INSERT" in events:
+            chosen += [self._on_the_edges(table), self._batches(table)]
+        return interleaved(list(map(list, chosen)))
 
     def values_like(self, type_name: str) -> list[str]:
         """Some that the tables hold, in the columns that the SQL names."""
@@ -242,6 +259,33 @@ class TrialWrites:
         for n, change in enumerate(interleaved(changes)):
             yield self._insert(table, [rows[n % len(rows) if not change else 0] | change])
 
+    def _on_the_edges(self, table: Table) -> Iterator[str]:
+        """Rows that meet, or only just miss, the conditions on several columns at once."""
+        syntax, pools = self._gold.dialect.syntax, {}
+        conditions = [part for text in self._texts for part in conditions_in(text, syntax)]
+        for column in self._named(table):
+            own = [part for part in conditions if words_in(column.name) <= words_in(part)]
+            if own and (edges := Constants(own, syntax).edges(column.type)):
+                pools[column.name] = edges
+        model = self._new_row(table, 4)
+        for row in nearest_first(list(pools.values()), _EDGE_ROWS) if len(pools) > 1 else ():
+            yield self._insert(table, [model | dict(zip(pools, row, strict=True))])
+
+    def _batches(self, table: Table) -> Iterator[str]:
+        """If the SQL counts rows, enough like ones to bring a group or the table to its limits."""
+        if self._words.isdisjoint(_COUNTING):
+            return
+        limits = Constants(self._texts, self._gold.dialect.syntax).counts(_LARGEST_BATCH)
+        present = [*range(_SAMPLED), *(self._samples[table.name].count + n for n in range(3))]
+        sizes = [limit + 1 - n for n in present for limit in limits[:_COUNTS_TRIED]]
+        model, unique = self._new_row(table, 4), self._unique(table)
+        rows = [
+            model
+            | {name: cell for name, cell in self._new_row(table, 4 + n).items() if name in unique}
+            for n in range(max(sizes, default=0))
+        ]
+        yield from (self._insert(table, rows[:size]) for size in dict.fromkeys(sizes) if size > 2)
+
     def _updates(self, table: Table, fixed: set[str]) -> Iterator[str]:
         addresses = self._addresses(table)
         columns = [each for each in self._writable(table) if each.name.lower() not in fixed]
@@ -283,7 +327,8 @@ class TrialWrites:
         if table.primary_key and set(table.primary_key) <= set(row):
             where = " AND ".join(f"{self._quote(name)} = {row[name]}" for name in table.primary_key)
             for change in [{}, *self._mixed(table, 1)]:
-                yield f"{self._insert(table, [row | change])};\nDELETE FROM {_name(table)} WHERE {where}"
+                insert = self._insert(table, [row | change])
+                yield f"{insert};\nDELETE FROM {_name(table)} WHERE {where}"
 
     def _mixed(self, table: Table, least: int = 2) -> list[Cells]:
         columns = [each for each in self._named(table) if each.name not in self._unique(table)]

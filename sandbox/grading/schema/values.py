@@ -1,5 +1,6 @@
 """Values to probe with: everyday ones of each type, and those around the constants in some SQL."""
 
+import json
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from math import floor, prod
 from typing import Any
 
 from dialects.base import Dialect
+from dialects.functions import names
 from dialects.scanning import Syntax
 from dialects.tokens import pieces
 from dialects.values import to_json
@@ -19,8 +21,11 @@ NULL = "NULL"
 NUMERIC = ("integer", "decimal")
 
 _MOST_CONSTANTS = 40
+_MOST_KEYS = 5
+_MOST_EDGES = 6
 _LONGEST_TEXT = 300
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?")
+_JOINTS = names("and or where on having when then else if from select set group order")
 _FAMILIES = {
     "array": r"\[\]$",
     "text": r"char|text|clob|^enum|^set\(|string|^name",
@@ -97,6 +102,16 @@ class Constants:
         everyday = [value for kind in kinds for value in _EVERYDAY.get(kind, ())]
         return list(dict.fromkeys(filter(None, map(literal, [*near, *everyday]))))
 
+    def edges(self, type_name: str) -> list[str]:
+        """As literals, the few that are nearest to the constants."""
+        return list(dict.fromkeys(filter(None, map(literal, self._near(family_of(type_name))))))[
+            :_MOST_EDGES
+        ]
+
+    def counts(self, most: int) -> list[int]:
+        """Those that could be a number of rows or elements, beyond the everyday ones."""
+        return [int(each) for each in self._numbers if 1 < each <= most and each % 1 == 0]
+
     def _near(self, family: str) -> Iterator[Any]:
         if family == "integer":
             yield from (floor(number) + step for step in (0, 1, -1) for number in self._numbers)
@@ -110,10 +125,21 @@ class Constants:
         elif family == "timestamp":
             yield from self._moments()
         elif family == "json":
-            keys = [key for text in self._strings for key in re.findall(r"\w+", text)]
-            yield from (f'{{"{key}": {value}}}' for key in keys for value in ("1", '"a"'))
+            yield from self._documents()
+        elif family == "array":
+            yield from self._strings
+            sizes = (count + step for count in self.counts(_LONGEST_TEXT) for step in (0, 1, -1))
+            yield from ("{" + ",".join("1" * size) + "}" for size in sizes)
         elif family != "boolean":
             yield from self._strings
+
+    def _documents(self) -> Iterator[str]:
+        """With each key alone, with all of them, and with all but one."""
+        keys = list(dict.fromkeys(re.findall(r"\w+", " ".join(self._strings))))[:_MOST_KEYS]
+        groups = [*([key] for key in keys), keys, *(set(keys) - {key} for key in keys)]
+        values = [1, "a", *self._strings[:_MOST_KEYS], *self.counts(10**9)[:2]]
+        for value in values:
+            yield from (json.dumps(dict.fromkeys(sorted(group), value)) for group in groups)
 
     def _texts(self) -> Iterator[str]:
         yield from self._strings
@@ -122,6 +148,7 @@ class Constants:
         for number in self._numbers:
             if 0 < number <= _LONGEST_TEXT:
                 yield from (("abcdefg" * 50)[: int(number) + step] for step in (0, 1, -1))
+                yield from ("a".center(int(number) + 1), "1" * int(number))
         for text in (*examples, *self._strings):
             yield from (text.swapcase(), text + "x", "x" + text, text[:-1], text[1:])
             yield text + text[-1:]
@@ -144,6 +171,17 @@ class Constants:
         yield from (datetime(2024, 3, 4, 10) + n * day for n in range(7))
 
 
+def conditions_in(sql: str, syntax: Syntax) -> Iterator[str]:
+    """Its parts between ANDs, ORs and clauses, in which a column stands beside its constants."""
+    start, in_between = 0, False
+    for piece in pieces(sql, syntax):
+        if piece.word in _JOINTS and not in_between:
+            yield sql[start : piece.start]
+            start = piece.end
+        in_between = piece.word == "between" or (in_between and piece.word != "and")
+    yield sql[start:]
+
+
 def combinations(pools: Sequence[Sequence[str]], most: int) -> list[tuple[str, ...]]:
     """All of them if they are few; else a seeded sample that has each value, and equal values."""
     if prod(map(len, pools)) <= most:
@@ -152,6 +190,14 @@ def combinations(pools: Sequence[Sequence[str]], most: int) -> list[tuple[str, .
     found = [tuple(pool[n % len(pool)] for pool in pools) for n in range(longest)]
     found += [tuple(map(chance.choice, pools)) for _ in range(most)]
     return list(dict.fromkeys(found))[: max(most, longest)]
+
+
+def nearest_first(pools: Sequence[Sequence[str]], most: int) -> list[tuple[str, ...]]:
+    """Combinations, beginning with those of each pool's earliest values."""
+    found: dict[tuple[str, ...], None] = {}
+    for depth in range(1, max(map(len, pools)) + 1):
+        found |= dict.fromkeys(combinations([pool[:depth] for pool in pools], most))
+    return list(found)[:most]
 
 
 def _examples(pattern: str) -> Iterator[str]:
