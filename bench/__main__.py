@@ -25,6 +25,7 @@ WORKLOADS = {
         f"mini-dev-{name}": partial(official.mini_dev, dialect=name)
         for name in ("postgresql", "mysql", "sqlite")
     },
+    "spider": official.spider,
     "golds": commands.golds,
     "four-tasks": commands.four_tasks,
     **{
@@ -67,12 +68,14 @@ def main() -> None:
     parser.add_argument("--critic", type=Path, help="a checkout of bird-bench/BIRD-CRITIC-1")
     parser.add_argument("--mini-dev", type=Path, help="a checkout of bird-bench/mini_dev")
     parser.add_argument("--release", type=Path, help="an earlier release's `sqlsandbox` command")
+    parser.add_argument("--spider", type=Path, help="a checkout of taoyds/test-suite-sql-eval")
     asked = parser.parse_args()
     if unknown := set(asked.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload {', '.join(unknown)}")
     if not (asked.shared / "databases").is_dir():
         parser.error(f"--shared: {asked.shared} has no folder `databases`")
-    inputs = Inputs(asked.shared.resolve(), asked.critic, asked.mini_dev, asked.release)
+    others = asked.critic, asked.mini_dev, asked.release, asked.spider
+    inputs = Inputs(asked.shared.resolve(), *others)
     print("| Workload | Measured | Result | Target |\n|---|---|---|---|")
     for name in asked.workloads or WORKLOADS:
         for figure in WORKLOADS[name](inputs):

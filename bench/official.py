@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from dialects.host import Server
 from dialects.mysql.link import Link
 from sandbox.runtimes.local_search import find_installation
 from sandbox.settings import Settings
+from tests.support.service import run_command, scratch_home
 
 _WORKERS = 2
 _CRITIC_TARGETS = {"postgresql": ("20x", "30x", "30x"), "mysql": ("", "", "15x")}
@@ -185,6 +187,38 @@ def mini_dev(inputs: Inputs, dialect: str) -> Iterator[Figure]:
     yield _faster("The same, second time", later, theirs, "", targets[0])
     yield _faster("The same, warm service", ours, theirs, agreement, targets[1])
     yield _own_sql(verdicts, ours)
+
+
+def spider(inputs: Inputs) -> Iterator[Figure]:
+    """Each side's whole command, from its start to its exit. They take turns, three times."""
+    if inputs.spider is None:
+        return
+    files = inputs.shared / "spider"
+    gold, pred = files / "dev_gold.sql", files / "predictions/dail-sql_gpt-4.txt"
+    with tempfile.TemporaryDirectory() as folder:
+        peer = _Peer(Path(folder), inputs.spider, "sqlite", None)
+        # NLTK's model of sentences is a download, and leaving it out only saves the evaluator time.
+        peer.replace("word_tokenize(string)", "word_tokenize(string, preserve_line=True)")
+        databases = peer.folder / "databases"
+        shutil.copytree(files / "database", databases, copy_function=shutil.copyfile)
+        arguments = ("eval", files / "dev.json", "--pred", pred, "--data", databases, "--json")
+        rounds = []
+        for _ in range(3):
+            with scratch_home() as home:
+                ours = partial(run_command, home, *arguments, workers=_WORKERS)
+                (cold, _), (warm, done) = timed(ours), timed(ours)
+            done.check_returncode()
+            theirs, output = peer.run(
+                "evaluation.py", "--gold", gold, "--pred", pred, "--db", databases
+            )
+            rounds.append((cold, warm, theirs))
+    cold, warm, theirs = map(statistics.median, zip(*rounds, strict=True))
+    total = json.loads(done.stdout)["summary"]["total"]
+    score = re.findall(r"(?m)^execution .*", output)[-1].split()[-1]
+    agreement = f"EX {total['passed'] / total['answers']:.3f} against {score}"
+    title = f"The whole eval of {total['answers']} Spider answers, to the official evaluator"
+    yield _faster(title, warm, theirs, agreement, "3x")
+    yield _faster("The same, in a new home", cold, theirs, agreement, "3x")
 
 
 def _load_bird(dialect: str, server: Server, dumps: Path) -> None:

@@ -38,6 +38,7 @@ class Inputs:
     critic: Path | None
     mini_dev: Path | None
     release: Path | None
+    spider: Path | None
 
 
 class Caller:
