@@ -91,11 +91,11 @@ def test_the_generation_example_gives_the_output_that_is_shown(demo, tmp_path, m
     assert capsys.readouterr().out.startswith(shown)
 
 
-@pytest.mark.parametrize("page", ["grading.md", "schema-changes.md"])
-def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
+def graded_pairs(demo, text, **fields):
+    """The verdicts of its tables' rows, and those that it shows."""
     rows = re.findall(
         r"^\| `(.+?)` \| `(.+?)` \| (?:`(\{.*\})` )?\| `(\w+)` \|$",
-        (ROOT / "docs" / page).read_text(),
+        text,
         re.M,
     )
     items = [
@@ -104,12 +104,26 @@ def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
             "gold_sql": gold,
             "pred_sql": pred,
             "options": json.loads(options or "{}"),
+            **fields,
         }
         for gold, pred, options, _ in rows
     ]
-    verdicts = demo.post("/v1/batch", items=items)["verdicts"]
-    assert len(rows) > 10
-    assert [each["reason"] or each["status"] for each in verdicts] == [row[3] for row in rows]
+    return demo.post("/v1/batch", items=items)["verdicts"], [row[3] for row in rows]
+
+
+@pytest.mark.parametrize("page", ["grading.md", "schema-changes.md"])
+def test_each_pair_gets_the_verdict_that_is_shown(demo, page):
+    verdicts, shown = graded_pairs(demo, (ROOT / "docs" / page).read_text())
+    assert len(shown) > 10
+    assert [each["reason"] or each["status"] for each in verdicts] == shown
+
+
+@pytest.mark.parametrize("profile", ["spider", "spider2", "defog"])
+def test_each_pair_gets_its_benchmarks_verdict(demo, profile):
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    section = page.partition(f"## `{profile}`")[2].partition("\n## ")[0]
+    verdicts, shown = graded_pairs(demo, section, profile=profile)
+    assert shown and [each["status"] for each in verdicts] == shown
 
 
 def test_a_schema_change_gets_the_verdict_that_is_shown(demo):

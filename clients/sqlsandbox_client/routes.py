@@ -63,7 +63,7 @@ def plan(sql: Sql, **fields: Any) -> Flow[Plans]:
 
 
 def compare(**fields: Any) -> Flow[Verdict]:
-    """Grade `pred_sql` against `gold_sql` or `gold_result`."""
+    """Grade `pred_sql` against `gold_sql` or the rows `gold_result`, and any `other_golds`."""
     return _post("compare", body=fields)
 
 

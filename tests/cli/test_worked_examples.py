@@ -53,6 +53,11 @@ def test_the_example_of_a_run(home):
 
 
 @pytest.mark.slow
+def test_the_examples_of_benchmarks(home):
+    follow(DOCS / "benchmarks.md", home)
+
+
+@pytest.mark.slow
 def test_questions_and_a_dump_become_a_gate(home):
     assert "\nexit 3\n" in follow(DOCS / "ci.md", home)
     [failed] = ElementTree.parse(home / "junit.xml").findall(".//testcase[failure]")
