@@ -32,7 +32,7 @@ def test_a_gold_stands_for_each_subset_smaller_first():
         ("SELECT {1,2,3,4,5,6,7,8,9,10,11}", "SELECT 1", {}, ("gold_error", None)),
         ("SELECT 1", "SELECT 2 WHERE 0", {}, EXACT),
         ("SELECT 1", "VALUES (1, 1), (1, 1)", {}, EXACT),
-        ("VALUES (1), (NULL)", "VALUES (1), (-99999)", {}, EXACT),
+        ("VALUES (-100000), (NULL)", "VALUES (-100000), (-99999)", {}, EXACT),
         ("SELECT 1 AS a, 2 AS b", "SELECT 2 AS b, 1 AS a", {}, EXACT),
         ("SELECT 1 AS a, 2 AS b", "SELECT 2 AS a, 1 AS b", {}, SUBSET),
         ("SELECT 1.0", "SELECT 1.000001", {}, SUBSET),
