@@ -69,6 +69,9 @@ def several_databases(file: str, db_id: str, names: list[str]) -> LoadError:
     return LoadError(file, None, f"{cause}; give it the db_id of the one that you want")
 
 
+ROWS_FROM_A_FILE = "remove it, and put the rows beside the script as <table>.csv with a header"
+
+
 def unfinished_transaction(file: str) -> LoadError:
     return LoadError(file, None, "it ends inside a transaction; is the file cut short?")
 

@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dialects.base import Dialect, Loader
-from dialects.errors import LoadError, SqlError, StartAgain, unfinished_transaction
+from dialects.errors import (
+    ROWS_FROM_A_FILE,
+    LoadError,
+    SqlError,
+    StartAgain,
+    unfinished_transaction,
+)
 from dialects.mysql.catalog import DEFINER
 from dialects.mysql.client import Step, steps
 from dialects.mysql.collations import with_known_collation
@@ -52,7 +58,7 @@ _KEY_IN_THE_WAY = ("1452", "1824", "3730")
 _ONLY_ITS_OWN = "a dump can reach only the databases that it names by CREATE DATABASE or USE"
 _REMEDIES = {
     **dict.fromkeys(("1044", "1142"), _ONLY_ITS_OWN),
-    **dict.fromkeys(("1045", "1290", "3948"), "to load a file's rows, put it here as <table>.csv"),
+    **dict.fromkeys(("1045", "1290", "3948"), ROWS_FROM_A_FILE),
     "1452": "to load such rows, begin the script with SET foreign_key_checks = 0",
     _UNKNOWN_COLLATION: "replace it with one that SHOW COLLATION lists",
 }

@@ -18,6 +18,7 @@ INCLUDE = re.compile(
 _ONLY_PRINTS = re.compile(
     r"(un)?(restrict|set)|q?echo|warn|pset|timing|conninfo|[xatfCH]|d\w*\+?|l(ist)?\+?"
 )
+_MANUAL_COMMITS = re.compile(r"AUTOCOMMIT\s+'?(?i:of|[fn0])")
 _COMMAND = re.compile(r"\\([A-Za-z_+]*)")
 _COPY = re.compile(r"(.+?)\bfrom\s+('[^']+'|[^\s;]+)(.*)", re.I | re.S)
 _ARGUMENT = re.compile(r""""((?:[^"]|"")*)"|'((?:[^']|'')*)'|(\S+)""")
@@ -62,6 +63,9 @@ def steps(script: Script, syntax: Syntax) -> Iterator[Step]:
                 other.encoding = "utf-8" if "encoding" in copy[3].lower() else script.encoding
                 data, start = other, (other.file, 0)
             yield Step(script, line, f"COPY {copy[1]} FROM STDIN {copy[3]}", data, start)
+        elif name == "set" and _MANUAL_COMMITS.match(rest):
+            cause = "AUTOCOMMIT cannot be turned off; begin each transaction with BEGIN"
+            raise LoadError(script.file, line, cause)
         elif not _ONLY_PRINTS.fullmatch(name):
             cause = f"the psql command {text.split()[0]:.40} is not supported; use SQL"
             raise LoadError(script.file, line, cause)

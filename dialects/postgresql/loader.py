@@ -218,13 +218,17 @@ class PostgreSQLLoader(Loader):
 
 
 def _blamed(step: Step, error: SqlError) -> LoadError:
-    cause = " ".join(error.message.split())
+    cause = " ".join(error.message.split()).removesuffix(".")
     if in_data := _COPY_LINE.search(error.message):
         return LoadError(step.data_start[0], step.data_start[1] + int(in_data[1]), cause)
     if error.code in ("42501", "58P01", "0A000") and "extension" in cause:
         cause += "; if the server has it, allow it in SQLSANDBOX_POSTGRESQL_EXTENSIONS"
     elif error.code == "42501":
         cause += "; a dump loads without a superuser's privileges, so remove the statement"
+    elif error.code == "42704" and cause.startswith("collation"):
+        cause += "; replace it with one that pg_collation lists, or remove it"
+    elif error.code == "42601" and cause.endswith('":"'):
+        cause += "; psql's variables are not supported, so write the value"
     return LoadError(step.script.file, step.line, cause)
 
 

@@ -19,10 +19,11 @@ FOR_THE_SERVER = re.compile(
         |(PROCEDURAL\s+)?LANGUAGE)\b
     | (CREATE|DROP)\s+(OR\s+REPLACE\s+)?((TRUSTED|PROCEDURAL)\s+)*(LANGUAGE|EXTENSION)\s+
         (IF\s+(NOT\s+)?EXISTS\s+)?"?(plpgsql|{"|".join(_MONITORS.split())})\b
+    | SELECT\s+\*\s+FROM\s+pg_catalog\.pg_restore_\w+_stats\(
     | UPDATE\s+pg_catalog\.pg_database\b""",
     re.I | re.S | re.X,
 )
-"""About the server that the dump came from, its roles, or how it was watched."""
+"""About the server that the dump came from, its roles, its statistics or how it was watched."""
 
 HIDES_ROWS = re.compile(
     rf"ALTER\s+TABLE\s+(ONLY\s+)?({NAME}\.)?{NAME}\s+FORCE\s+ROW\s+LEVEL\s+SECURITY$", re.I

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from dialects.errors import LoadError
+from dialects.errors import ROWS_FROM_A_FILE, LoadError
 from dialects.files import FileLoader
 from dialects.scanning import Scanner, Statement, Syntax, lines_of
 from dialects.scripts import Script
@@ -86,7 +86,8 @@ def shell_statements(
         elif (name := text.split()[0]) in (".quit", ".exit"):
             return
         elif name not in _HARMLESS_COMMANDS:
-            cause = f"the shell command {name:.40} is not supported; use SQL"
+            remedy = ROWS_FROM_A_FILE if name == ".import" else "use SQL"
+            cause = f"the shell command {name:.40} is not supported; {remedy}"
             raise LoadError(script.file, line, cause)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple, TextIO
 
-from sandbox.files.record import BadFile, fold, quoted
+from sandbox.files.record import BadFile, counted, fold, quoted
 
 _SEPARATORS = ("\t", ";", "|", ",")  # a comma is the likeliest to be part of a value
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.I)
@@ -63,8 +63,9 @@ class CsvTable:
             if len(row) != width:
                 if not ragged and (len(row) < width or _width(row) > width):
                     cause = (
-                        f"the row has {len(row)} cells and the header {width}; put quotes around "
-                        f"a cell that holds {quoted(self.separator)} or a line break"
+                        f"the row has {counted(len(row), 'cell')} and the header {width}; the "
+                        f"header is line {self.line}, and a cell that holds "
+                        f"{quoted(self.separator)} or a line break needs quotes"
                     )
                     raise BadRow(self._name, line, cause)
                 row = (row + [""] * width)[:width]

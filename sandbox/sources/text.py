@@ -51,7 +51,8 @@ def read_blocks(
         file.seek(0)
         encoding = encoding_of(head)
         if encoding is None:
-            raise LoadError(name, None, "it is not text, nor a kind of database that can be loaded")
+            cause = "it is not text, nor a kind of database that can be loaded"
+            raise LoadError(name, None, f"{cause}; if it is compressed, use gzip or zip")
         first_line, line_feed, _ = head.decode(encoding, "replace").partition("\n")
         crlf = script and first_line.endswith("\r")
         errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"

@@ -62,6 +62,13 @@ FORMS = {
     "quoted thousands": CLEAN.replace("1234.25", '"1,234.25"'),
     "spaces": CLEAN.replace(",", ", ").replace("FR", '"FR"'),
     "NA": CLEAN.replace("FR,,", "FR,NA,N/A"),
+    "formula errors": CLEAN.replace("FR,,", "FR,#DIV/0!,#VALUE!"),
+    "months by name": CLEAN.replace("2024-03-21", "21-MAR-2024").replace(
+        "2024-04-01", "1 April 2024"
+    ),
+    "months first": CLEAN.replace("2024-03-21", '"Mar 21, 2024"').replace(
+        "2024-04-01", "Apr 1 2024"
+    ),
     "title": "Prices\n" + CLEAN,
     "padded title": "Prices, by country;;;\n;;;\n" + SEMICOLONS,
     "title with a comma": "Prices, 2024\nBy country\n\n" + CLEAN,
@@ -101,6 +108,22 @@ def test_what_cells_become(content, rows):
 
 
 @pytest.mark.parametrize(
+    ("content", "notes"),
+    [
+        ("a\n1\nabout 2\n3\n", ['t.a: it is text and sorts as text, since line 3 has "about 2".']),
+        ("a\n$1.50\nNA\n$20\n", ['t.a: it is text and sorts as text, since line 2 has "$1.50".']),
+        (
+            "a,b\nx,1\ny,2\nTotal:,3\n",
+            ["t.csv: line 4 looks like a total, and was loaded as a row."],
+        ),
+        ("a\n1984\nEmma\nTotal\nDune\n", []),
+    ],
+)
+def test_what_may_surprise_is_noted(content, notes):
+    assert list(loaded(content).notes) == notes
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("a,b\n1,01/02/2024\n", "line 2.*may be 2024-02-01 or 2024-01-02"),
@@ -108,6 +131,7 @@ def test_what_cells_become(content, rows):
         ("a,b\n1,2,3\n4,5,6\n", "line 2.*3 cells and the header 2"),
         ("price\n1,5\n2,5\n", "line 2.*2 cells and the header 1"),
         ('a,b\n1,"x\n2,y\n', "line 2.*quotes"),
+        ("a,b\n1,x\0\n", "line 2.*NUL"),
         ("a,A\n1,2\n", "repeated columns: a, A"),
     ],
 )

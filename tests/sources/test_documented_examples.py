@@ -23,7 +23,7 @@ def test_the_first_build_says_what_is_shown(home, dialect, monkeypatch):
     command, shown = block("console").split("\n", 1)
     done = run_command(home / "home", *command.split()[2:])
     assert done.returncode == 0, done.stderr
-    assert shown in done.stderr
+    assert shown.strip() in done.stderr
 
 
 def test_the_csv_file_becomes_what_is_described():

@@ -66,6 +66,17 @@ def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
     assert upload.shop.rows("SELECT word FROM t") == [["é;"]]
 
 
+@pytest.mark.dialects("postgresql")
+def test_what_psql_alone_can_do_gets_a_remedy(upload):
+    upload(SCRIPT + "SELECT * FROM pg_catalog.pg_restore_relation_stats(\n'relname', 't');")
+    for lines, remedy in [
+        ("\\set AUTOCOMMIT off", "with BEGIN"),
+        ("\\set n 5\nINSERT INTO t VALUES (:n);", "write the value"),
+        ('CREATE TABLE u (a text COLLATE "English_Atlantis.1252");', "pg_collation lists"),
+    ]:
+        assert remedy in upload(SCRIPT + lines, 422)["detail"]
+
+
 @pytest.mark.dialects("sqlite", "postgresql")
 def test_a_template_is_replaced_and_deleted_while_tasks_run(upload):
     upload("CREATE TABLE t (n INT); INSERT INTO t VALUES (0);")

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 from sandbox.files.record import quoted
 from sandbox.sources.tables.design import Kind
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "\\n", "-", "?"})
+_FORMULA_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING = frozenset(
+    {"", "na", "n/a", "nan", "null", "none", "nat", "\\n", "-", "?", *_FORMULA_ERRORS}
+)
 """In lower case. Among numbers or dates these say that there is no value; in text they are text."""
 
 PARSERS: dict[Kind, Callable[[str], Any]] = {
@@ -19,6 +22,11 @@ PARSERS: dict[Kind, Callable[[str], Any]] = {
 }
 
 _LARGEST = 2**63
+_SAMPLED_CELLS = 1000
+_FIGURE = re.compile(r"\W*+\d(?:[\d\W]|T\d)*+\w{0,3}")  # such as $12, (0.25) or 5 kg
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, 9)}
+_MONTH = f"(?P<m>(?i:{'|'.join(_MONTH_NUMBERS)}))"
 _TIME = r"(?:[ T](?P<h>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d{1,6})?)?)(?: ?(?P<half>[AaPp][Mm]))?)?"
 
 
@@ -65,7 +73,8 @@ def _dates(day: str) -> Style:
 
 
 def _moment(found: re.Match[str]) -> str | None:
-    text = f"{found['y']}-{found['m']:0>2}-{found['d']:0>2}"
+    month = _MONTH_NUMBERS.get(found["m"].lower(), found["m"])
+    text = f"{found['y']}-{month:0>2}-{found['d']:0>2}"
     if found["h"]:
         hour = int(found["h"])
         if found["half"]:
@@ -84,6 +93,10 @@ _POINT, _COMMA = _numbers(".", ","), _numbers(",", ".")
 _DAY_FIRST = _dates(r"(?P<d>\d\d?)([-/.])(?P<m>\d\d?)\2(?P<y>\d{4})")
 _MONTH_FIRST = _dates(r"(?P<m>\d\d?)([-/])(?P<d>\d\d?)\2(?P<y>\d{4})")
 _YEAR_FIRST = _dates(r"(?P<y>\d{4})([-/])(?P<m>\d\d?)\2(?P<d>\d\d?)")
+_SPELLED = (
+    _dates(rf"(?P<d>\d\d?)([- ]){_MONTH}\2(?P<y>\d{{4}})"),
+    _dates(rf"{_MONTH} (?P<d>\d\d?),? (?P<y>\d{{4}})"),
+)
 
 
 class Guess:
@@ -96,14 +109,19 @@ class Guess:
         """Cells such as NA, not counting empty ones."""
         self._separator = separator
         numbers = [_POINT] if separator == "," else [_POINT, _COMMA]
-        self._styles = [*numbers, _YEAR_FIRST, _DAY_FIRST, _MONTH_FIRST]
+        self._styles = [*numbers, _YEAR_FIRST, _DAY_FIRST, _MONTH_FIRST, *_SPELLED]
         self._wide: set[Style] = set()
         self._seen = self._past_floats = False
         self._doubt: tuple[int, str] | None = None
         """The first cell that two styles read differently."""
+        self._stray: tuple[int, str] | None = None
+        self._sampled = self._figures = 0
 
     def see(self, line: int, cell: str) -> None:
         self.length = max(self.length, len(cell))
+        if self._sampled < _SAMPLED_CELLS and cell.strip().lower() not in MISSING:
+            self._sampled += 1
+            self._figures += bool(_FIGURE.fullmatch(cell))
         if not self._styles:
             return
         cell = cell.strip()
@@ -115,12 +133,19 @@ class Guess:
         self._seen = True
         read = {style: text for style in self._styles if (text := style.standard(cell))}
         self._styles = list(read)
+        if not read:
+            self._stray = line, cell
         self._past_floats |= any(
             len(text) > 15 and _WHOLE.fullmatch(text) for text in read.values()
         )
         self._wide.update(style for style, text in read.items() if style.is_wide(text))
         if not self._doubt and len(set(read.values())) > 1:
             self._doubt = line, cell
+
+    @property
+    def stray(self) -> tuple[int, str] | None:
+        """The line and the cell that made it text, if most cells look like numbers or dates."""
+        return self._stray if 2 * self._figures > self._sampled else None
 
     @property
     def proven(self) -> Style | None:

@@ -21,6 +21,7 @@ from sandbox.sources.tables.parquet import read_parquet
 from sandbox.sources.tables.target import Target
 
 _NUMBER_OR_DATE = re.compile(r"int(?!erval)|^(num|dec|real|float|double|binary_|date|timest)", re.I)
+_TOTAL = re.compile(r"\W*(grand )?(totals?|sum)\W*", re.I)
 
 Rows = Callable[[], Iterator[Row]]
 
@@ -33,7 +34,7 @@ def load_table(part: Part, dialect: Dialect, loader: Loader, progress: Progress)
         typed = declared and {same(c) for c in declared if _NUMBER_OR_DATE.search(declared[c])}
         try:
             with open_text(part.path, AS_WINDOWS, newline="") as text:
-                fields, rows = _read_csv(part, CsvTable(text, part.name), typed, loader)
+                fields, rows = _read_csv(part, CsvTable(text, part.name), typed, dialect, loader)
                 _store(part, name, declared, fields, rows, dialect, loader)
         except (BadRow, Ambiguous) as error:
             raise LoadError(part.name, error.line, error.cause) from None
@@ -79,17 +80,22 @@ def _store(
 
 
 def _read_csv(
-    part: Part, table: CsvTable, typed: Collection[str] | None, loader: Loader
+    part: Part, table: CsvTable, typed: Collection[str] | None, dialect: Dialect, loader: Loader
 ) -> tuple[list[Field], Rows]:
     """In a table that exists, only the `typed` columns are read as numbers or dates."""
     names = [name or f"column_{n}" for n, name in enumerate(table.header, 1)]
     guesses = [Guess(name, table.separator) for name in names]
     guessed = [(n, g) for n, g in enumerate(guesses) if typed is None or same(g.name) in typed]
+    line, cells = table.line, [""]
     for line, cells in table.rows() if guessed else ():
+        if not dialect.storage.holds_nul and "\0" in "".join(cells):
+            raise BadRow(part.name, line, f"{dialect.title} cannot hold a NUL character; remove it")
         for place, guess in guessed:
             guess.see(line, cells[place])
     if table.line > 1:
         loader.note(f"{part.name}: line {table.line} was taken as the header.")
+    if _TOTAL.fullmatch(next(filter(None, cells), "")):
+        loader.note(f"{part.name}: line {line} looks like a total, and was loaded as a row.")
     proven = {guess.proven for guess in guesses}
     fields, readers, places = [], [], []
     for place, guess in enumerate(guesses):
@@ -100,6 +106,9 @@ def _read_csv(
         if is_typed and guess.missing:
             cells_read = f"{counted(guess.missing, 'cell')} such as NA became NULL"
             loader.note(f"{part.stem}.{guess.name}: {cells_read}.")
+        if typed is None and (stray := guess.stray):
+            cause = f"line {stray[0]} has {quoted(stray[1])}"
+            loader.note(f"{part.stem}.{guess.name}: it is text and sorts as text, since {cause}.")
         places.append(place)
         fields.append(Field(guess.name, kind, length=guess.length))
         if style:  # An existing column gets text, so that a decimal keeps all its digits.
