@@ -83,6 +83,23 @@ def test_odd_values_and_names(copy, origin, dialect):
 
 
 @on_other_engines
+def test_utf_16_and_keys_of_times(copy, origin):
+    origin.executescript("""
+        PRAGMA encoding = 'UTF-16';
+        CREATE TABLE t (twice DATETIME PRIMARY KEY, once DATETIME UNIQUE, n INT, word TEXT);
+        INSERT INTO t VALUES ('2024-01-01 10:00', '2024-01-01 10:00:00.000001', 'NA', 'é'),
+            ('2024-01-01T10:00:00', '2024-01-01 10:00:00.000002', 5, 'b');
+    """)
+    shop = copy(origin)
+    assert shop.schema["notes"] == [
+        "t.twice: it is a key that spells one time in two ways, so it is text.",
+        "t.n: 1 value ('NA') became NULL in a column of type integer.",
+    ]
+    sql = "SELECT word FROM t WHERE twice = '2024-01-01 10:00' AND EXTRACT(HOUR FROM once) = 10"
+    assert shop.rows(sql) == [["é"]]
+
+
+@on_other_engines
 def test_rules_are_kept_or_listed(copy, origin, dialect):
     origin.executescript("""
         CREATE TABLE item (

@@ -83,19 +83,7 @@ def _read_csv(
     part: Part, table: CsvTable, typed: Collection[str] | None, dialect: Dialect, loader: Loader
 ) -> tuple[list[Field], Rows]:
     """In a table that exists, only the `typed` columns are read as numbers or dates."""
-    names = [name or f"column_{n}" for n, name in enumerate(table.header, 1)]
-    guesses = [Guess(name, table.separator) for name in names]
-    guessed = [(n, g) for n, g in enumerate(guesses) if typed is None or same(g.name) in typed]
-    line, cells = table.line, [""]
-    for line, cells in table.rows() if guessed else ():
-        if not dialect.storage.holds_nul and "\0" in "".join(cells):
-            raise BadRow(part.name, line, f"{dialect.title} cannot hold a NUL character; remove it")
-        for place, guess in guessed:
-            guess.see(line, cells[place])
-    if table.line > 1:
-        loader.note(f"{part.name}: line {table.line} was taken as the header.")
-    if _TOTAL.fullmatch(next(filter(None, cells), "")):
-        loader.note(f"{part.name}: line {line} looks like a total, and was loaded as a row.")
+    guesses = _surveyed(part, table, typed, dialect, loader)
     proven = {guess.proven for guess in guesses}
     fields, readers, places = [], [], []
     for place, guess in enumerate(guesses):
@@ -121,6 +109,25 @@ def _read_csv(
             yield tuple([read(cells[n]) for n, read in zip(places, readers, strict=True)])
 
     return fields, rows
+
+
+def _surveyed(
+    part: Part, table: CsvTable, typed: Collection[str] | None, dialect: Dialect, loader: Loader
+) -> list[Guess]:
+    names = [name or f"column_{n}" for n, name in enumerate(table.header, 1)]
+    guesses = [Guess(name, table.separator) for name in names]
+    guessed = [(n, g) for n, g in enumerate(guesses) if typed is None or same(g.name) in typed]
+    line, cells = table.line, [""]
+    for line, cells in table.rows() if guessed else ():
+        if not dialect.storage.holds_nul and "\0" in "".join(cells):
+            raise BadRow(part.name, line, f"{dialect.title} cannot hold a NUL character; remove it")
+        for place, guess in guessed:
+            guess.see(line, cells[place])
+    if table.line > 1:
+        loader.note(f"{part.name}: line {table.line} was taken as the header.")
+    if _TOTAL.fullmatch(next(filter(None, cells), "")):
+        loader.note(f"{part.name}: line {line} looks like a total, and was loaded as a row.")
+    return guesses
 
 
 def _text(cell: str) -> Any:

@@ -95,7 +95,7 @@ class Column:
         return f"""CASE typeof({c})
             WHEN 'integer' THEN iif({c} BETWEEN -{2**53} AND {2**53}, 'integer', 'huge')
             WHEN 'real' THEN iif(abs({c}) = 9e999, '{infinite}', 'real')
-            WHEN 'text' THEN CASE WHEN instr(CAST({c} AS BLOB), x'00') THEN 'nul' {moments}
+            WHEN 'text' THEN CASE WHEN {has_nul(c)} THEN 'nul' {moments}
                 WHEN length({c}) < 9 AND lower(trim({c})) IN ({_strings(sorted(MISSING))})
                 THEN 'missing' ELSE 'text' END
             ELSE typeof({c}) END"""
@@ -111,7 +111,10 @@ class Column:
         if self._count(_NUMBERS) and self._alike(_NUMBERS, identifies):
             return self._number(), _NUMBERS
         if self._count(_MOMENTS[:2]) > counts["zoned"] and self._alike(_MOMENTS, identifies):
-            return self._moment(), _MOMENTS
+            if not (identifies and self._spells_a_moment_twice()):
+                return self._moment(), _MOMENTS
+            self._notes.append("it is a key that spells one time in two ways, so it is text")
+            return "text", everything
         if counts["blob"] * 2 >= counts.total() or (counts["blob"] and identifies):
             if others := counts.total() - counts["blob"]:
                 self._changed(others, "became bytes, as the others are")
@@ -153,10 +156,21 @@ class Column:
         fine = f"typeof({c}) = 'real' AND {c} <> round({c}, {scale})"
         return not self._where(f"{self._class} IN ({_strings(_NUMBERS)}) AND ({large} OR {fine})")
 
+    def _without_zone(self) -> str:
+        utc = f"strftime('%Y-%m-%d %H:%M:%f', {self._c})"
+        return f"iif({self._class} = 'zoned', {utc}, {self._c})"
+
+    def _spells_a_moment_twice(self) -> bool:
+        whole = "replace(utc, 'T', ' ') || substr('0000-00-00 00:00:00.000000', length(utc) + 1)"
+        [(twice,)] = self._query(
+            f"SELECT count(DISTINCT written) > count(DISTINCT substr({whole}, 1, 26))"
+            f" FROM (SELECT {self._c} AS written, {self._without_zone()} AS utc FROM {self._table})"
+        )
+        return bool(twice)
+
     def _moment(self) -> Kind:
         if count := self._counts["zoned"]:
-            utc = f"strftime('%Y-%m-%d %H:%M:%f', {self._c})"
-            self._select = f"iif({self._class} = 'zoned', {utc}, {self._c})"
+            self._select = self._without_zone()
             self._changed(count, "became a time in UTC", f"{self._class} = 'zoned'")
         timed = self._count(_MOMENTS[1:]) or self._expected == "timestamp"
         return "timestamp" if timed else "date"
@@ -165,7 +179,7 @@ class Column:
         if count := self._counts["blob"]:
             self._changed(count, "of bytes became text")
         suspect = (self._counts["nul"] or count) and not self._storage.holds_nul
-        if suspect and (count := self._where(f"instr(CAST({self._c} AS BLOB), x'00')")):
+        if suspect and (count := self._where(has_nul(self._c))):
             self._changed(count, "had U+0000, which this engine cannot hold, replaced by U+FFFD")
 
     def _changed(self, count: int, how: str, where: str | None = None) -> None:
@@ -190,6 +204,11 @@ class Column:
         others = f"{self._class} NOT IN ({_strings(('null', *usual))})"
         sql = f"SELECT DISTINCT {self._c} COLLATE BINARY FROM {self._table} WHERE {others}"
         return int(self._query(f"SELECT count(*) FROM ({sql} LIMIT {_FEW_SPELLINGS + 1})")[0][0])
+
+
+def has_nul(column: str) -> str:
+    """Text is not searched as bytes, of which every other is zero in a UTF-16 database."""
+    return f"instr({column}, iif(typeof({column}) = 'blob', x'00', char(0)))"
 
 
 def _strings(words: Iterable[str]) -> str:

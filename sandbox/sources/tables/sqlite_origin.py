@@ -14,7 +14,7 @@ from sandbox.sources.formats import SQLITE
 from sandbox.sources.tables import sqlite_ddl
 from sandbox.sources.tables.design import Design, Index, Reference
 from sandbox.sources.tables.naming import same
-from sandbox.sources.tables.sqlite_columns import Column, converter
+from sandbox.sources.tables.sqlite_columns import Column, converter, has_nul
 from sandbox.sources.tables.target import Target
 
 _PAGE = Fetch(20_000, 16 * 2**20)
@@ -191,7 +191,7 @@ class Origin:
                     c = f"CAST({quote(name)} AS TEXT) COLLATE BINARY"
                     [(design[name].exact,)] = self.query(
                         f"SELECT count(DISTINCT {c}) > count(DISTINCT lower(rtrim({c})))"
-                        f" OR total({c} GLOB '*[^ -~]*' OR instr(CAST({c} AS BLOB), x'00')) > 0"
+                        f" OR total({c} GLOB '*[^ -~]*' OR {has_nul(quote(name))}) > 0"
                         f" FROM {quote(design.name)}"
                     )
         pairs = [
