@@ -67,11 +67,11 @@ class PostgreSQL(Dialect):
 
     def dsn(self, copy: Copy) -> Dsn:
         assert copy.address is not None
-        return dsn_of(copy.address)
+        return dsn_of(copy.address, copy.details["custom_options"])
 
     def client_command(self, copy: Copy) -> ClientCommand:
         assert copy.address is not None
-        return client_command(copy.address)
+        return client_command(copy.address, copy.details["custom_options"])
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

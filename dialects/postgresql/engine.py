@@ -7,7 +7,6 @@ templates' objects.
 
 import itertools
 import json
-import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from dialects.errors import ConnectionLost, EngineUnavailable
 from dialects.host import Host, revive_server
 from dialects.postgresql import guards, ownership, roles
 from dialects.postgresql.admin import Admin, scram_verifier
+from dialects.postgresql.dsn import as_options, is_custom
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
 from dialects.postgresql.server import RECIPE
@@ -170,6 +170,8 @@ class PostgreSQLEngine(Engine):
     def admit_drivers(self, copy: Copy, connections: int) -> None:
         steps = [f"ALTER ROLE {copy.name} CONNECTION LIMIT {connections:d}"]
         for name, value in self._session_settings(copy.template, copy.access).items():
+            if is_custom(name):  # Set from here, it could be a module's that needs a superuser.
+                continue
             text = f"convert_from(decode('{value.encode().hex()}', 'hex'), 'UTF8')"
             steps.append(f"SELECT set_config('{name}', {text}, true)")
             steps.append(f"ALTER ROLE {copy.name} SET {name} FROM CURRENT")
@@ -300,8 +302,10 @@ class PostgreSQLEngine(Engine):
             steps.append(f"GRANT {name} TO CURRENT_USER")  # to be able to end its connections
         self._admin.run("; ".join(steps))
         address = replace(self._server.address, user=name, password=password, database=name)
+        settings = self._session_settings(template, access)
         details = {
-            "options": self._options(template, access),
+            "options": as_options(settings),
+            "custom_options": as_options({n: v for n, v in settings.items() if is_custom(n)}),
             "extensions": () if access is Access.SUPERUSER else self._extensions,
         }
         return Copy(template, name, access, address, details=details)
@@ -314,12 +318,6 @@ class PostgreSQLEngine(Engine):
         alter = f"SET LOCAL lock_timeout = '50ms'; ALTER ROLE {copy.name} PASSWORD '{verifier}'"
         with suppress(EngineUnavailable):
             self._admin.run(alter)
-
-    def _options(self, template: Template, access: Access) -> str:
-        return " ".join(
-            f"-c {name}=" + re.sub(r"([\s\\])", r"\\\1", value)
-            for name, value in self._session_settings(template, access).items()
-        )
 
     def _session_settings(self, template: Template, access: Access) -> dict[str, str]:
         settings = _SESSION_SETTINGS | dict.fromkeys(

@@ -53,7 +53,7 @@ async def _open(db_id: str, dialect: "Dialect", settings: Settings, *, simple: b
     from sandbox.cli.prompt import prompt
     from sandbox.sandboxes.registry import Sandboxes
     from sandbox.sandboxes.sandbox import LONGEST_LIFE_S, SandboxRequest
-    from sandbox.workers import Grader
+    from sandbox.workers.grader import Grader
 
     program = None if simple else _find_client(dialect, settings)
     place = {"dialect": dialect.name, "db_id": db_id, "connect": program is not None}

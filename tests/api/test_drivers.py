@@ -117,6 +117,17 @@ def test_a_postgresql_login_reaches_no_other_database(dialect, opened, service):
             connect(dialect, mine.dsn, database)
 
 
+@pytest.mark.dialects("postgresql")
+def test_a_driver_has_the_settings_that_the_dump_gave_its_database(dialect, opened):
+    dump = """CREATE DATABASE app; ALTER DATABASE app SET search_path = "a b", public;
+        ALTER DATABASE app SET app.tenant = 'one & two';
+        \\connect app
+        CREATE SCHEMA "a b"; CREATE TABLE "a b".t AS SELECT 1 AS n"""
+    box = opened(db_id=None, db_sql=dump)
+    with closing(connect(dialect, box.dsn)) as connection:
+        assert ask(connection, "SELECT current_setting('app.tenant') FROM t") == [("one & two",)]
+
+
 @pytest.mark.dialects("mysql")
 def test_a_mysql_login_reaches_no_other_database(dialect, opened):
     mine, other = opened(), opened()
