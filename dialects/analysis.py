@@ -13,7 +13,7 @@ from operator import or_
 from typing import TYPE_CHECKING, NamedTuple
 
 from dialects.base import Dialect
-from dialects.functions import COMMON, GRAMMAR, names
+from dialects.functions import BEFORE_A_DECLARED_NAME, COMMON, GRAMMAR, names
 from dialects.objects import listing
 from dialects.results import Catalog
 from dialects.scanning import first_word
@@ -32,9 +32,6 @@ _AFTER_SORT_KEYS = names("limit offset fetch for option into lock with using ;")
 _PREPARES = names("vacuum set reset begin start commit drop")
 _MAINTAINS = names("analyze analyse optimize repair check vacuum reindex checkpoint cache")
 _INDEX_KINDS = names("unique fulltext spatial bitmap clustered nonclustered columnstore")
-_BEFORE_A_DECLARED_NAME = names("""
-    as constraint exists function index into key macro procedure recursive references table type
-    view with""")
 
 
 class Sorting(NamedTuple):
@@ -459,7 +456,7 @@ def _declared_names(words: list[Word]) -> Iterator[str]:
     """Those that the statement gives to a table, a routine or the like, or uses as such."""
     makes_an_index = any(word[:2] == ("name", "index") for word in words[:4])
     for index, word in enumerate(words[:-1]):
-        leads = word.text in _BEFORE_A_DECLARED_NAME or (makes_an_index and word.text == "on")
+        leads = word.text in BEFORE_A_DECLARED_NAME or (makes_an_index and word.text == "on")
         if leads and word.kind == "name":
             is_qualified = index + 3 < len(words) and words[index + 2].text == "."
             yield words[index + 3 if is_qualified else index + 1].text

@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +93,8 @@ class Copy:
     details: Mapping[str, Any] = field(default_factory=dict)
     image: bytes | None = field(default=None, repr=False)
     """In place of `path`, the content of a small file. Its session can reach no folder at all."""
+    now: datetime | None = None
+    """In UTC. A session pins its clock there, as far as `Dialect.with_clock_at` does not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -404,6 +407,11 @@ class Dialect(ABC):
     has_plan_costs: ClassVar[bool] = True
     rolls_back_writes: ClassVar[bool] = False
     functions: ClassVar[Functions] = Functions()
+    clock_range: ClassVar[tuple[datetime, datetime]] = (
+        datetime(1900, 1, 1, tzinfo=UTC),
+        datetime(9999, 1, 1, tzinfo=UTC),
+    )
+    """The times at which its clock can be pinned."""
     limit_clause: ClassVar[str] = "LIMIT {count} OFFSET {offset}"
     other_cuts: ClassVar[tuple[str, ...]] = ()
     """Ways to cut a result that do not follow its ORDER BY."""
@@ -462,6 +470,10 @@ class Dialect(ABC):
     def can_plan(self, statement: str) -> bool:
         """False for what has no plan by nature, such as DDL."""
         return first_word(statement, self.syntax) in self.plannable_words
+
+    def with_clock_at(self, sql: str, now: datetime) -> str:
+        """The text to send to a copy whose clock is pinned."""
+        return sql
 
     def is_shortage(self, error: Exception) -> bool:
         """Whether another task may have caused it, by filling the disk or a shared memory."""

@@ -30,6 +30,10 @@ COMMON = names("""
     var_samp variance year""")
 """Functions that repeat on every engine that has them."""
 
+BEFORE_A_DECLARED_NAME = names("""
+    as constraint exists function index into key macro procedure recursive references table type
+    view with""")
+
 STANDARD_CLOCK = names("current_date current_time current_timestamp localtime localtimestamp")
 STANDARD_SESSION = names("""
     current_catalog current_path current_role current_schema current_user session_user system_user

@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 from dialects.base import Access, Copy, Mode, Parameters
+from dialects.duckdb import clock
 from dialects.duckdb.catalog import read_catalog
 from dialects.duckdb.errors import translate
 from dialects.duckdb.plans import parse_plan
@@ -74,6 +75,8 @@ class DuckDBSession(FileSession):
                 "SET temp_directory = ''; SET enable_external_access = false;"
                 " SET TimeZone = 'UTC'; SET lock_configuration = true"
             )
+            if copy.now:
+                self._connection.execute(clock.macros(copy.now))
         views = self._query("SELECT sql FROM duckdb_views() WHERE NOT internal")
         self._views_have_effects = any(_SIDE_EFFECTS.search(sql) for (sql,) in views)
 

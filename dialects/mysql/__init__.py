@@ -1,5 +1,6 @@
 """MySQL 8, through PyMySQL."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from dialects.base import Ask, Copy, Dialect, Engine, Numbering, Session, Storage
@@ -7,6 +8,7 @@ from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.mysql import clock
 from dialects.mysql.client import INCLUDE
 from dialects.mysql.dsn import client_command, dsn_of
 from dialects.mysql.functions import FUNCTIONS
@@ -28,6 +30,7 @@ class MySQL(Dialect):
     syntax = SYNTAX
     sqlglot_name = "mysql"
     functions = FUNCTIONS
+    clock_range = clock.RANGE
     writer = MySQLWriter()
     exact_sort_key = "CAST({name} AS BINARY)"
     four_byte_floats = frozenset({"float"})
@@ -84,6 +87,9 @@ class MySQL(Dialect):
     def client_command(self, copy: Copy) -> ClientCommand:
         assert copy.address is not None
         return client_command(copy.address)
+
+    def with_clock_at(self, sql: str, now: datetime) -> str:
+        return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.mysql.base import MySQLDialect

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import NeedsPrivateCopy, SqlError
+from dialects.mysql import clock
 from dialects.mysql.blueprint import load_blueprint, words_in
 from dialects.mysql.catalog import literal_of, read_catalog, table_names, with_counters
 from dialects.mysql.errors import DENIED
@@ -53,6 +54,8 @@ class MySQLSession(Session):
         self._autocommit: bool | None = None
         if self._reader:
             self._link.run("SET SESSION transaction_read_only = 1, autocommit = 1")
+        if copy.now:
+            self._link.run(clock.setting(copy.now))
 
     def run(
         self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None

@@ -1,6 +1,7 @@
 """Oracle Database, through python-oracledb in thin mode."""
 
 from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from dialects.dsn import Dsn, host_and_port, url_of
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.oracle import clock
 from dialects.oracle.functions import FUNCTIONS
 from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE, ROOT_OF_FREE
@@ -69,6 +71,9 @@ class Oracle(Dialect):
             f"{address.user}/{address.password}@{host_and_port(address)}/{service}",
             url_of("oracle+oracledb", replace(address, database=None), {"service_name": service}),
         )
+
+    def with_clock_at(self, sql: str, now: datetime) -> str:
+        return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.oracle.base import OracleDialect

@@ -1,5 +1,6 @@
 """PostgreSQL 13 and later, through psycopg 3."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from dialects.base import Ask, Copy, Dialect, Engine, Session, Storage
@@ -7,6 +8,7 @@ from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable
 from dialects.host import Host
 from dialects.installing import pip_command
+from dialects.postgresql import clock
 from dialects.postgresql.client import INCLUDE
 from dialects.postgresql.dsn import client_command, dsn_of
 from dialects.postgresql.functions import FUNCTIONS
@@ -72,6 +74,9 @@ class PostgreSQL(Dialect):
     def client_command(self, copy: Copy) -> ClientCommand:
         assert copy.address is not None
         return client_command(copy.address, copy.details["custom_options"])
+
+    def with_clock_at(self, sql: str, now: datetime) -> str:
+        return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
+from dialects.postgresql import clock
 from dialects.postgresql.catalog import read_catalog
 from dialects.postgresql.errors import NeedsSimpleProtocol
 from dialects.postgresql.guards import through_installer
@@ -72,6 +74,23 @@ class PostgreSQLSession(Session):
         """As they were last read, if nothing has run since."""
         self._clean = True
         self._owes_rollback = False
+        self._reads_real_clock = False
+        """A reader cannot pin the views and functions that it shares with other tasks."""
+        if copy.now:
+            self._pin_definitions(copy.now)
+
+    def _pin_definitions(self, now: datetime) -> None:
+        try:
+            statements = clock.redefinitions(
+                lambda sql: self._inspect(sql).rows, now, for_reads=self._reader
+            )
+            self._reads_real_clock = self._reader and bool(statements)
+            if statements and not self._reader:
+                prelude = "BEGIN READ WRITE; SET LOCAL check_function_bodies = off"
+                self._wire.send(";\n".join([prelude, *statements, "COMMIT"])).checked()
+        except SqlError as error:
+            self._wire.close()
+            raise ConnectionLost(f"cannot pin the copy's clock: {error}") from None
 
     def run(
         self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
@@ -103,6 +122,8 @@ class PostgreSQLSession(Session):
         return fault
 
     def _run_on_reader(self, sql: str, fetch: Fetch, mode: Mode) -> Result:
+        if self._reads_real_clock:
+            raise NeedsPrivateCopy
         before = []
         in_transaction = self._wire.in_transaction and not self._owes_rollback
         if self._owes_rollback:

@@ -24,7 +24,7 @@ from dialects.results import (
     collect,
 )
 from dialects.scanning import Statement
-from dialects.sqlite import undoing
+from dialects.sqlite import clock, undoing
 from dialects.sqlite.authorizer import Authorizer
 from dialects.sqlite.catalog import read_catalog
 from dialects.sqlite.dumps import run_dump
@@ -74,6 +74,8 @@ class SQLiteSession(FileSession):
                 cached_statements=0,
                 check_same_thread=False,
             )
+            if copy.now:
+                clock.pin(self._connection, copy.now)
             self._connection.execute("PRAGMA temp_store = MEMORY")
             if copy.image:
                 self._connection.deserialize(copy.image)

@@ -1,12 +1,14 @@
 """SQL Server, through pyodbc."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 from urllib.parse import quote_plus
 
 from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.dsn import Dsn, passed_on
 from dialects.host import Host
+from dialects.sqlserver import clock
 from dialects.sqlserver.driver import odbc_driver
 from dialects.sqlserver.functions import FUNCTIONS
 from dialects.sqlserver.script import SYNTAX, quote, split
@@ -70,6 +72,9 @@ class SqlServer(Dialect):
         kept = passed_on(copy.address, "driver", "encrypt", "encryption", "trustservercertificate")
         text = connection_string(replace(copy.address, parameters=kept))
         return Dsn(text, f"mssql+pyodbc:///?odbc_connect={quote_plus(text)}")
+
+    def with_clock_at(self, sql: str, now: datetime) -> str:
+        return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.mssql.base import MSDialect

@@ -65,6 +65,7 @@ class Question:
     category: str | None
     issue_sql: list[str]
     preprocess_sql: list[str]
+    now: str | None
     hints: dict[str, Any] | None
 
 
@@ -173,5 +174,6 @@ def question_of(entry: Entry, hints: bool) -> Question:
         entry.category,
         list(entry.fields.get("issue_sql", ())),
         list(entry.fields.get("preprocess_sql", ())),
+        entry.fields.get("now"),
         entry.hints if hints else None,
     )

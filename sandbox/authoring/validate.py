@@ -83,7 +83,7 @@ class _Checks:
             yield from self._without_a_gold()
             return
         try:
-            yield from self._clock_readings()
+            yield from () if task.now else self._clock_readings()
             gold = self._own.run(task.gold_script(self._mode), anew=True).checked()
         except ScriptFailed as failure:
             yield _finding_of(Verdict.of_error(failure.error))
@@ -115,7 +115,7 @@ class _Checks:
         for sql in self._database.statements(self._task.gold_sql):
             causes = self._database.volatility.causes(sql)
             for word in (word for word in causes if Variation.CLOCK in causes[word]):
-                yield Finding("nondeterministic", f"The gold reads the clock: {word}.")
+                yield Finding("nondeterministic", f"The gold reads the clock: {word}. Set now.")
 
     def _verdict_on(self, pred_sql: tuple[str, ...], **changes: object) -> Verdict:
         task = self._task.model_copy(update={"pred_sql": pred_sql, **changes})

@@ -80,6 +80,7 @@ def evaluate(
         int | None, option("--sample", "Grade this many tasks, in proportion.")
     ] = None,
     seed: Annotated[int, option("--seed", "Which sample.")] = 0,
+    now: task_files.Now = None,
     timeout_s: Timeout = None,
     strict: Annotated[bool, option("--strict", "Also run test cases under `strict`.")] = False,
     r_ves: Annotated[bool, option("--r-ves", "Also time right answers, one at a time.")] = False,
@@ -105,6 +106,7 @@ def evaluate(
     options = _options(
         profile=profile,
         gold_dialect=gold_dialect,
+        now=now,
         timeout_s=timeout_s,
         options=dict(map(_setting, [*(compare or ()), *["keep_distinct=true"] * keep_distinct])),
         privileged=privileged,

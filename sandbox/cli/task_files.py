@@ -15,6 +15,7 @@ Solutions = Annotated[Path | None, option("--solutions", "Gold SQL and tests, jo
 DbId = Annotated[str | None, option("--db-id", "For tasks that name no database.")]
 IgnoreUnknown = Annotated[bool, option("--ignore-unknown", "Skip ids that no task has.")]
 Timeout = Annotated[float | None, option("--timeout-s", "For each statement; by default 30.")]
+Now = Annotated[str | None, option("--now", "Pin the clock there, in ISO 8601.", metavar="TIME")]
 Privileged = Annotated[bool, option("--privileged", "As the superuser of a throwaway container.")]
 Out = Annotated[Path | None, option("--out", "Write one JSON line for each task, in order.")]
 

@@ -57,6 +57,7 @@ def validate(
     ] = False,
     solutions: Solutions = None,
     db_id: DbId = None,
+    now: task_files.Now = None,
     timeout_s: Timeout = None,
     privileged: Privileged = False,
     ignore_unknown: IgnoreUnknown = False,
@@ -66,7 +67,7 @@ def validate(
     """Find broken tasks: failing or ambiguous golds, weak tests, incomplete clean-ups."""
     settings = common.load_settings(data=data, runtime=runtime, workers=workers)
     task_files.check_outputs([out, keep], [tasks, solutions])
-    changes = {"timeout_s": timeout_s, "privileged": privileged, "profile": profile}
+    changes = {"timeout_s": timeout_s, "privileged": privileged, "profile": profile, "now": now}
     changes["refute"] = refute
     changes = {name: value for name, value in changes.items() if value not in (None, False)}
     if profile and profile not in profiles():

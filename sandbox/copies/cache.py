@@ -10,6 +10,7 @@ import pickle
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -79,15 +80,20 @@ class Cache:
         # Half of an engine's copies are left for readers and for tasks that write.
         self._prepared_kept = max(1, settings.max_copies // (2 * settings.workers))
 
-    def open(self, template: Template, access: Access) -> Connection:
-        """A pristine copy."""
+    def open(self, template: Template, access: Access, now: datetime | None = None) -> Connection:
+        """A pristine copy, with its clock pinned at `now`."""
         if access is Access.READER and not self.enabled:
             access = Access.PRIVATE
         if access is Access.READER and (reader := self._readers.pop(template, None)):
+            try:
+                reader.set_clock(now)
+            except BaseException:
+                self.lender.release(reader)
+                raise
             return reader
         if access is Access.PRIVATE:
             self._drop_prepared(template, keep=dialects.get(template.dialect).copies_a_worker - 1)
-        connection, recalled = self.lender.open(template, access)
+        connection, recalled = self.lender.open(template, access, now)
         self.forget(recalled)
         return connection
 

@@ -4,6 +4,8 @@ import re
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
@@ -67,7 +69,7 @@ class Connection:
         timeout_s: float,
         parameters: Parameters | None = None,
     ) -> Result:
-        _check_sendable(sql)
+        sql = self._sendable(sql)
         self._used_a_cursor |= mode is Mode.CURSOR
         result = self._call(lambda session: session.run(sql, fetch, mode, parameters), timeout_s)
         return _check_depth(result)
@@ -76,14 +78,13 @@ class Connection:
         self, scripts: Sequence[Sequence[str]], fetch: Fetch, timeout_s: float
     ) -> list[Undone]:
         """`timeout_s` is for all of them together."""
-        for script in scripts:
-            _check_sendable("".join(script))
+        scripts = [list(map(self._sendable, script)) for script in scripts]
         return self._call(lambda session: session.run_and_undo(scripts, fetch), timeout_s)
 
     def plan(
         self, sql: str, timeout_s: float, *, analyze: bool = False, default_settings: bool = False
     ) -> Plan:
-        _check_sendable(sql)
+        sql = self._sendable(sql)
         return self._call(
             lambda session: session.plan(sql, analyze=analyze, default_settings=default_settings),
             timeout_s,
@@ -100,6 +101,13 @@ class Connection:
     def in_transaction(self) -> bool:
         return self._session is not None and self._call(lambda session: session.in_transaction())
 
+    def set_clock(self, now: datetime | None) -> None:
+        """For a reader, whose session holds nothing that a new one would lack."""
+        if now != self.copy.now:
+            self._drop_session()
+            self.copy = replace(self.copy, now=now)
+            self._session = self._holder.connect(self.copy)
+
     def disconnect(self, *, wait: bool = False) -> None:
         """With `wait`, an embedded engine's process has let go of its file when this returns."""
         if wait and self._session is not None:
@@ -114,8 +122,7 @@ class Connection:
 
     def would_succeed(self, statements: Sequence[str], timeout_s: float) -> bool:
         """Leaves the copy as it was. False also if that cannot be told."""
-        for sql in statements:
-            _check_sendable(sql)
+        statements = list(map(self._sendable, statements))
         return self._call(lambda session: session.would_succeed(statements), timeout_s)
 
     def catalog(self) -> Catalog:
@@ -168,6 +175,12 @@ class Connection:
         finally:
             self._drop_session()
         return usage
+
+    def _sendable(self, sql: str) -> str:
+        if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
+            raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")
+        now = self.copy.now
+        return dialects.get(self.copy.template.dialect).with_clock_at(sql, now) if now else sql
 
     def _call(self, work: Callable[[Session], T], timeout_s: float = float("inf")) -> T:
         try:
@@ -227,11 +240,6 @@ class Connection:
         if self._session is not None:
             self._session.close()
             self._session = None
-
-
-def _check_sendable(sql: str) -> None:
-    if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
-        raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")
 
 
 def _check_depth(result: Result) -> Result:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
@@ -263,14 +264,18 @@ class Database:
         return Outcome(script._replace(items=()), changes=changes, held_by=other)
 
     def changes_from_template(self, contents: Contents) -> Changes:
+        catalog = self.catalog
+        if self.setup.now:  # Pinning the clock may have rewritten some definitions.
+            bare = self.with_setup(self.setup._replace(sql=()))
+            catalog = bare._start_of(bare._pristine(None)).catalog
         with self.notes.inspecting():
-            start = Contents(self.catalog, {})
+            start = Contents(catalog, {})
             return changes_between(start, contents, {}, self._checksum_in_template)
 
     def keep(self) -> TaskCopy:
         """A private copy that outlasts the job, until `give_back`. Its set-up has not run."""
         self._job.release()
-        connection = self._cache.open(self._template, self._private_access)
+        connection = self._open(self._private_access)
         return self.resume(connection)
 
     def resume(self, connection: Connection) -> TaskCopy:
@@ -281,11 +286,12 @@ class Database:
         self._cache.release(connection)
 
     @contextmanager
-    def reader(self) -> Iterator[Connection]:
+    def reader(self, now: datetime | None = None) -> Iterator[Connection]:
         """The template itself, with no set-up. It may raise `NeedsPrivateCopy` at any call."""
         self._job.release()
         reads = self._offers_reader and not self._job.readers_refused
-        connection = self._cache.open(self._template, Access.READER if reads else Access.PRIVATE)
+        access = Access.READER if reads else Access.PRIVATE
+        connection = self._cache.open(self._template, access, now)
         try:
             yield connection
         finally:
@@ -325,6 +331,9 @@ class Database:
     @property
     def _private_access(self) -> Access:
         return Access.SUPERUSER if self._job.privileged else Access.PRIVATE
+
+    def _open(self, access: Access) -> Connection:
+        return self._cache.open(self._template, access, self.setup.now)
 
     def _is_harmless(self, items: Sequence[str]) -> bool:
         return all(map(self.dialect.looks_harmless, items))
@@ -485,12 +494,12 @@ class Database:
         volatility = self.volatility if remembers else None
         if not (remembers and self.shares_setup):
             access = Access.READER if reads else self._private_access
-            return self._set_up(self._cache.open(self._template, access), volatility)
+            return self._set_up(self._open(access), volatility)
         front = self._cache.lender.front
         with front.shared_setup():
             prepared = self._cache.take_prepared(self._template, setup_key(setup))
             connection = prepared.connection if prepared else None
-            connection = connection or self._cache.open(self._template, Access.PRIVATE)
+            connection = connection or self._open(Access.PRIVATE)
             held = self._set_up(connection, volatility, prepared)
         front.offer(connection.copy.name)
         return held

@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, Protocol
 
 import dialects
@@ -78,18 +80,21 @@ class Lender:
         self.ran_short = False
         self.watchdog = Watchdog()
 
-    def open(self, template: Template, access: Access) -> tuple[Connection, list[str]]:
+    def open(
+        self, template: Template, access: Access, now: datetime | None
+    ) -> tuple[Connection, list[str]]:
         """Also gives the names of the copies that were recalled for it."""
         with self.clock.paused():
             copy, recalled = self.front.borrow(template, access)
             try:
-                return Connection(copy, self), recalled
+                return Connection(replace(copy, now=now) if now else copy, self), recalled
             except BaseException:
                 self.front.give_back(copy, None)
                 raise
 
     def release(self, connection: Connection) -> None:
-        self.front.give_back(connection.copy, connection.close())
+        copy = connection.copy
+        self.front.give_back(replace(copy, now=None) if copy.now else copy, connection.close())
 
     def connect(self, copy: Copy) -> Session:
         dialect = dialects.get(copy.template.dialect)

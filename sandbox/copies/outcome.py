@@ -1,6 +1,7 @@
 """What to run, and the plain values that running it gives."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from dialects.base import Mode
@@ -49,6 +50,8 @@ class Setup(NamedTuple):
     mode: Mode = Mode.STATEMENT
     on_error: Literal["fail", "stop", "go on"] = "fail"
     """Under the last two, an error is only the warning `preprocess_failed`."""
+    now: datetime | None = None
+    """Where the clock is pinned."""
 
 
 class TableRows(NamedTuple):

@@ -31,8 +31,8 @@ def units_of(dialect: Dialect, items: Sequence[str], mode: Mode = Mode.STATEMENT
 
 def setup_key(setup: Setup) -> Hashable:
     """The same for set-ups that leave the same copy. It is short, as many results are under it."""
-    content = setup.sql, setup.timeout_s, setup.mode, setup.on_error
-    return hashlib.sha256(ascii(content).encode()).digest() if setup.sql else None
+    content = setup.sql, setup.timeout_s, setup.mode, setup.on_error, setup.now
+    return hashlib.sha256(ascii(content).encode()).digest() if setup.sql or setup.now else None
 
 
 def whole_result(settings: Settings) -> Fetch:

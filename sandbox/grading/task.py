@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime
 from math import isfinite
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -14,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
     PlainValidator,
     ValidationError,
     model_validator,
@@ -100,6 +102,18 @@ def _identifier(value: Any) -> str | int | float | None:
     raise ValueError("must be a string or a number")
 
 
+def _moment(value: Any) -> datetime | None:
+    """A time without a zone is in UTC, and a date is its midnight."""
+    if value is None or value == "":
+        return None
+    try:
+        text = value.isoformat() if isinstance(value, date) else value
+        moment = datetime.fromisoformat(text.strip().upper())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        raise ValueError("must be a time in ISO 8601, such as 2024-03-01T12:00:00Z") from None
+
+
 def _known_profile(name: str) -> str:
     if name not in profiles():
         raise ValueError(f"must be one of {', '.join(profiles())}")
@@ -130,6 +144,11 @@ TaskId = Annotated[
     str | int | float | None,
     PlainValidator(_identifier, json_schema_input_type=str | int | float | None),
 ]
+Moment = Annotated[
+    datetime | None,
+    BeforeValidator(_moment),
+    PlainSerializer(datetime.isoformat, str, "unless-none"),
+]
 DialectName = Annotated[str, AfterValidator(canonical_name)]
 ProfileName = Annotated[
     str, AfterValidator(_known_profile), Field(json_schema_extra=_list_profiles)
@@ -158,6 +177,7 @@ class Request(BaseModel):
     clean_up_sql: Annotated[Sql, _also("clean_up_sql", "clean_up_sqls")] = Field(
         (), description="Runs last. Its failure is only the warning `cleanup_failed`."
     )
+    now: Moment = Field(None, description="What the engine's clock functions give, in ISO 8601.")
     timeout_s: Seconds = Field(30, description="For each statement.")
     privileged: Flag = Field(False, description="Run as the superuser of a throwaway container.")
 
@@ -177,6 +197,15 @@ class Request(BaseModel):
             raise ValueError("db_sql: give it or db_id, not both")
         if not self.db_sql and "db_id" not in self.model_fields_set:
             raise ValueError("db_id: Field required, or db_sql in its place")
+        return self
+
+    @model_validator(mode="after")
+    def _clock_can_be_pinned(self) -> Self:
+        for dialect in map(dialects.get, self.dialects if self.now else ()):
+            first, last = dialect.clock_range
+            if self.now and not first <= self.now <= last:
+                span = f"from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}"
+                raise ValueError(f"now: {dialect.title}'s clock can be pinned only {span}")
         return self
 
     @classmethod
@@ -328,7 +357,7 @@ class Task(Request):
         """Those fields as plain values, which parse to the same."""
 
         def plain(name: str) -> Any:
-            if name in ("options", "checks"):
+            if name in ("now", "options", "checks"):
                 return self.model_dump(include={name}, exclude_unset=True, warnings=False)[name]
             return getattr(self, name)
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from sandbox.benchmarks.entry import Entry
 from sandbox.grading.profile import profile_named
-from sandbox.grading.task import DialectName, Options, ProfileName, Seconds, Task
+from sandbox.grading.task import DialectName, Moment, Options, ProfileName, Seconds, Task
 
 _OF_THE_RUN = {"strict", "sample", "seed", "options"}
 
@@ -26,6 +26,7 @@ class RunOptions(BaseModel):
 
     profile: ProfileName | None = Field(None, description="Defaults to the benchmark's own.")
     gold_dialect: DialectName | None = None
+    now: Moment = Field(None, description="Pins every task's clock. ISO 8601.")
     timeout_s: Seconds | None = None
     options: Annotated[dict[str, Any], BeforeValidator(_checked)] = Field(
         {}, description="Comparison options. Each replaces a task's option of that name."

@@ -13,7 +13,7 @@ from sandbox.runs.store.runs import NOT_GRADED
 
 _LEFT_OUT = "-- Left out; --with-solutions shows it."
 
-_OF_TASK = ("id", "dialect", "db_id", "category", "issue_sql", "preprocess_sql")
+_OF_TASK = ("id", "dialect", "db_id", "category", "issue_sql", "preprocess_sql", "now")
 _OUTCOME = ("status", "reason", "strict", "metrics", "warnings", "provenance", "timings_ms")
 _EVIDENCE = ("message", "error", "diff", "tests", "plans", "refutation")
 """The parts of a verdict that may quote a gold, its rows or a test."""

@@ -39,7 +39,7 @@ def try_reading(
     if not all(map(database.dialect.looks_harmless, database.statements(request.sql))):
         return None
     try:
-        with database.reader() as connection:
+        with database.reader(request.now) as connection:
             before = connection.change_token()
             answer = _answer(request, database, connection, finish=False)
             return answer if connection.change_token() == before else None

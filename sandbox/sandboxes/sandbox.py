@@ -99,7 +99,7 @@ class Sandbox:
     def with_own_fields(self, body: dict[str, Any]) -> dict[str, Any]:
         own = self.request
         fixed = {"dialect": own.dialect, "db_id": own.db_id, "privileged": own.privileged}
-        return {"timeout_s": own.timeout_s, **body, **fixed, "db_sql": own.db_sql}
+        return {"timeout_s": own.timeout_s, **body, **fixed, "db_sql": own.db_sql, "now": own.now}
 
     async def set_up(self) -> None:
         if self.request.preprocess_sql or self.request.privileged or self._drivers:

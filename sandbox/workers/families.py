@@ -19,7 +19,7 @@ def family_of(request: Request) -> Hashable | None:
     if not all(map(harmless, (*request.gold_sql, *request.pred_sql))):
         return None
     shared = request.dialect, request.db_id, request.db_sql, request.preprocess_sql
-    return hash((*shared, request.timeout_s, request.profile))
+    return hash((*shared, request.now, request.timeout_s, request.profile))
 
 
 def is_worth_waiting(*, waited_s: float, answering_s: float, shared_setup_s: float) -> bool:

@@ -115,7 +115,7 @@ def _run(job: Job, front: _Front, cache: Cache) -> tuple[Message, Any]:
         for template, _ in job.templates:
             cache.drop_copies(template)
     work = copies.Job(cache, notes, request.privileged)
-    setup = Setup(request.preprocess_sql, request.clean_up_sql, request.timeout_s)
+    setup = Setup(request.preprocess_sql, request.clean_up_sql, request.timeout_s, now=request.now)
     databases = [copies.Database(work, *template, setup) for template in job.templates]
     database = databases[0]
     database.for_gold = databases[-1]

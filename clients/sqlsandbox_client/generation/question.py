@@ -23,6 +23,7 @@ class Question:
     issue_sql: tuple[str, ...] = ()
     preprocess_sql: tuple[str, ...] = ()
     hints: dict[str, Any] = field(default_factory=dict)
+    now: str | None = None
 
     @classmethod
     def of(cls, task: Json, *, evidence: bool, hint_setting: int) -> "Question":
@@ -37,8 +38,14 @@ class Question:
             tuple(task["issue_sql"]),
             tuple(task["preprocess_sql"]),
             {name: given[name] for name in HINTS_BY_SETTING[hint_setting] if given.get(name)},
+            task.get("now"),
         )
 
     @property
     def place(self) -> Json:
-        return {"dialect": self.dialect, "db_id": self.db_id, "preprocess_sql": self.preprocess_sql}
+        place = {
+            "dialect": self.dialect,
+            "db_id": self.db_id,
+            "preprocess_sql": self.preprocess_sql,
+        }
+        return {**place, "now": self.now} if self.now else place

@@ -2,7 +2,7 @@
 
 const task = $("#task").dataset;
 const sqlOf = (key) => [...document.querySelectorAll(`[data-sql=${key}]`)].map((pre) => pre.textContent);
-const common = { dialect: task.dialect, db_id: task.db, preprocess_sql: sqlOf("preprocess") };
+const common = { dialect: task.dialect, db_id: task.db, now: task.now, preprocess_sql: sqlOf("preprocess") };
 
 async function planOf(title, key) {
   return section(title, ...plansOf(await api("POST", "/v1/plan", { ...common, sql: sqlOf(key) })));
