@@ -1,6 +1,7 @@
 """Where the `sqlsandbox` command begins. Most of a short run is spent on imports."""
 
 import gc
+import os
 import sys
 
 from sandbox.workers.spawning import spawn_ahead
@@ -11,6 +12,8 @@ _OBJECTS_A_COLLECTION = 50_000
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    # To find its plugins, pydantic would read every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if sys.argv[2:3] != ["--help"] and any(each in _GRADING_COMMANDS for each in sys.argv[1:2]):
         spawn_ahead(2)
     from sandbox.cli.main import main as run_command

@@ -100,7 +100,6 @@ def evaluate(
     from sandbox.files.records import InputFile
     from sandbox.runs.store import Store
     from sandbox.task_sets import predictions
-    from sandbox.task_sets.extraction import extract_sql
 
     settings = load_settings(data=data, runtime=runtime, workers=workers, ray=ray)
     options = _options(
@@ -135,6 +134,8 @@ def evaluate(
         else:
             predictions.answer_from_tasks(task_set)
         if extract and pred != [Path("gold")]:
+            from sandbox.task_sets.extraction import extract_sql
+
             task_set.rewrite_answers(extract_sql)
         gate = Gate.of(fail_under, baseline, store, task_set)
         stored = store.task_sets.save(task_set)

@@ -340,7 +340,8 @@ class Database:
 
     def _can_roll_back(self, script: Script) -> bool:
         dialect, setup, items = self.dialect, self.setup, script.items
-        if setup.sql or setup.clean_up_sql or self.for_gold is not self or len(items) != 1:
+        has_setup = setup.sql or setup.clean_up_sql or setup.now
+        if has_setup or self.for_gold is not self or len(items) != 1:
             return False
         if not dialect.rolls_back_writes or not Query.of(items[0], dialect).is_one_write:
             return False
