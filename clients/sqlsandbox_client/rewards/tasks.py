@@ -48,7 +48,7 @@ def row_of(*sources: Any) -> Json:
 
 def task_of(sql: str, row: Mapping[str, Any]) -> Json:
     """Of other columns only the names are sent, so that the service sees a misspelt field."""
-    task = {
+    task: Json = {
         str(name): _field(name, value) if name in TASK_FIELDS else None
         for name, value in row.items()
     }
