@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import (
     commands,
+    comparing,
     dumps,
     many_databases,
     official,
@@ -31,6 +32,10 @@ WORKLOADS = {
     **{
         f"one-row-{name}": partial(writes.one_row, dialect=name)
         for name in ("postgresql", "sqlite")
+    },
+    **{
+        f"compare-{name}": partial(comparing.to_a_release, dialect=name)
+        for name in ("postgresql", "mysql", "sqlite", "duckdb")
     },
     "calls": overhead.calls,
     "reading": overhead.reading,

@@ -72,11 +72,11 @@ def processes_of(home):
 
 
 class Service:
-    def __init__(self, home, **settings):
+    def __init__(self, home, command=COMMAND, **settings):
         port = free_port()
         self.home, self.url = home, f"http://127.0.0.1:{port}"
         settings = {"data": DATA, "workers": 2, "port": port, **settings}
-        self.process = subprocess.Popen([COMMAND, "serve"], env=environment(home, **settings))
+        self.process = subprocess.Popen([command, "serve"], env=environment(home, **settings))
         key = settings.get("api_key")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=200, trust_env=False)

@@ -103,10 +103,7 @@ def probe_trigger(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
     return prober.disagreement([*seeds, *probes], has_an_effect)
 
 
-def probe_routine(
-    doubt: Doubt, gold: Schema, pred: Schema, prober: Prober, *, draws: bool
-) -> str | None:
-    """With `draws`, the gold's may depend on chance."""
+def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
     types = doubt.gold[0].items("arguments")
     # A macro takes whatever its body can work with.
     guesses = ("integer", "text", "date") if "any" in types else ("",)
@@ -129,12 +126,9 @@ def probe_routine(
         ):
             probes.append(calls.with_arguments(rows[n % min(len(rows), 3)], sql))
         with suppress(Unprobeable):
-            found = prober.disagreement(
+            return prober.disagreement(
                 [*seeds, *probes], lambda seen: _did_something(seen[len(seeds) :])
             )
-            if not found and draws and not calls.watched and prober.lacks_chance(seeds, probes[1]):
-                return f"{probes[1].label}, the gold's varies and the answer's does not"
-            return found
     raise Unprobeable
 
 

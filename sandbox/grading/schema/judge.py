@@ -82,10 +82,7 @@ class SchemaJudge:
         if kind in VIEWS:
             return behaviour.probe_view(doubt, self._gold, self._pred, prober)
         if kind == "routine":
-            draws = Variation.CHANCE in self._sides.variation(
-                "SELECT " + doubt.gold[0].text("body")
-            )
-            return behaviour.probe_routine(doubt, self._gold, self._pred, prober, draws=draws)
+            return behaviour.probe_routine(doubt, self._gold, self._pred, prober)
         if kind in ("trigger", "rule"):
             return behaviour.probe_trigger(doubt, self._gold, self._pred, prober)
         if doubt.attribute == "default":

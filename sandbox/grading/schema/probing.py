@@ -65,26 +65,28 @@ class Prober:
             if not is_known(gold) or not self.difference(probe, gold, pred):
                 continue
             # The answer ran between two runs of the gold, which show what the clock or chance gave.
-            again = self.on_gold(probes) if again is None else again
+            is_first, again = again is None, self.on_gold(probes) if again is None else again
             if n < len(again):
                 gold = _closest(gold, again[n], pred, time.monotonic() - started)
-            if found := self.difference(probe, gold, pred):
+            found = self.difference(probe, gold, pred)
+            if is_first and not found and self._never_varies(probe, probes[:n]):
+                found = "the gold's varies and the answer's does not"
+            if found:
                 return f"{probe.label or 'on new rows'}, {found}"
         if not exercised(golds):
             raise Unprobeable
         return None
 
-    def lacks_chance(self, setup: Sequence[Probe], probe: Probe) -> bool:
+    def _never_varies(self, probe: Probe, earlier: Sequence[Probe]) -> bool:
         """Whether the gold's gives something new nearly every time, and the answer's never."""
+        start = [each.gold for each in earlier if not each.label]
 
         def outcomes(role: Role, script: Sequence[str]) -> int:
-            seen = self.run(role, [*(each.gold for each in setup), *[script] * _DRAWS])
-            return len({str(rows_seen([each])) for each in seen[len(setup) :]})
+            seen = self.run(role, [*start, *[script] * _DRAWS])[len(start) :]
+            return len({str([r.rows for r in each]) for each in seen if isinstance(each, list)})
 
-        return (
-            outcomes("gold", probe.gold) > _DRAWS / 2
-            and outcomes("pred", probe.pred or probe.gold) == 1
-        )
+        varies = outcomes("gold", probe.gold) > _DRAWS / 2
+        return varies and outcomes("pred", probe.pred or probe.gold) == 1
 
     def difference(self, probe: Probe, gold: Seen, pred: Seen) -> str | None:
         if isinstance(gold, SqlError):

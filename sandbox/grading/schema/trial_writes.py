@@ -30,6 +30,7 @@ _SEEDS = 3
 _SEED_TRIES = 5
 _MIXED_ROWS = 30
 _EDGE_ROWS = 40
+_TRANSITIONS = 16
 _READ_WHOLE = 2000
 _PAST_THE_COUNTER = 100
 _COUNTING = frozenset(
@@ -94,6 +95,8 @@ class TrialWrites:
         chosen = [lists[event] for event in events if event in lists]
         if "INSERT" in events:
             chosen += [self._on_the_edges(table), self._batches(table)]
+        if "UPDATE" in events and not keep_keys:
+            chosen.append(self._transitions(table))
         return interleaved(list(map(list, chosen)))
 
     def values_like(self, type_name: str) -> list[str]:
@@ -259,17 +262,30 @@ class TrialWrites:
         for n, change in enumerate(interleaved(changes)):
             yield self._insert(table, [rows[n % len(rows) if not change else 0] | change])
 
-    def _on_the_edges(self, table: Table) -> Iterator[str]:
-        """Rows that meet, or only just miss, the conditions on several columns at once."""
-        syntax, pools = self._gold.dialect.syntax, {}
+    def _edges(self, table: Table) -> dict[str, list[str]]:
+        """For each column, values at the constants that it is compared with, or that it joins."""
+        syntax, found = self._gold.dialect.syntax, {}
         conditions = [part for text in self._texts for part in conditions_in(text, syntax)]
         for column in self._named(table):
             own = [part for part in conditions if words_in(column.name) <= words_in(part)]
-            if own and (edges := Constants(own, syntax).edges(column.type)):
-                pools[column.name] = edges
-        model = self._new_row(table, 4)
+            values = self._parent_values(table, column) or Constants(own, syntax).edges(column.type)
+            if own and values:
+                found[column.name] = values
+        return found
+
+    def _on_the_edges(self, table: Table) -> Iterator[str]:
+        """Rows that meet, or only just miss, the conditions on several columns at once."""
+        pools, model = self._edges(table), self._new_row(table, 4)
         for row in nearest_first(list(pools.values()), _EDGE_ROWS) if len(pools) > 1 else ():
             yield self._insert(table, [model | dict(zip(pools, row, strict=True))])
+
+    def _transitions(self, table: Table) -> Iterator[str]:
+        """From one of the constants to another, for SQL that compares a row's old and new cells."""
+        for where in self._addresses(table)[:1] if "old" in self._words else ():
+            for name, values in self._edges(table).items():
+                update = f"UPDATE {_name(table)} SET {self._quote(name)} ="
+                for pair in nearest_first([values, values], _TRANSITIONS):
+                    yield ";\n".join(f"{update} {value} WHERE {where}" for value in pair)
 
     def _batches(self, table: Table) -> Iterator[str]:
         """If the SQL counts rows, enough like ones to bring a group or the table to its limits."""
