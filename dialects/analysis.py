@@ -124,8 +124,10 @@ class Query:
     def subqueries_that_cut(self) -> Iterator[tuple["Query", str, str]]:
         """Each with the text before it and after it."""
         opened: list[int] = []
-        outermost = len(self._levels) - 1 if self.may_cut else 0
-        for index, word in enumerate(self.words if self.may_cut else ()):
+        if not (self.may_cut and any(word.depth and word.text in _CUTS for word in self.words)):
+            return
+        outermost = len(self._levels) - 1
+        for index, word in enumerate(self.words):
             if word[:2] == ("mark", "("):
                 opened.append(index)
             elif word[:2] == ("mark", ")") and opened:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from dialects.base import Mode
@@ -26,6 +27,7 @@ from sandbox.grading.task import Options, Task
 _SPACED_OPERATOR = re.compile(r"([<>!]) =")
 _DISTINCT = re.compile(r"(?<![\w$])distinct(?![\w$])", re.I)
 _THIS_YEAR = re.compile(r"YEAR\s*\(\s*CURDATE\s*\(\s*\)\s*\)\s*", re.I)
+_PRINT_ALIKE_IF_EQUAL = {int, str, bytes, type(None)}
 _OTHER_SOLUTIONS = ("gold_sql", "sol_sql", "gold_result", "test_cases", *names.OF_TASK["issue_sql"])
 
 
@@ -103,6 +105,8 @@ def rewritten(items: Sequence[str], syntax: Syntax, *, keep_distinct: bool) -> t
 
 
 def _first_statement_without_distinct(sql: str, syntax: Syntax) -> str:
+    if ";" not in sql and "distinct" not in sql.lower():
+        return sql
     kept = []
     for kind, text, _ in Scanner(lines_of(sql), syntax):
         if kind != "code":
@@ -121,8 +125,11 @@ def _decoded(result: Result) -> list[Row]:
     def valid(cell: Any) -> Any:
         return cell.encode(errors="ignore").decode() if isinstance(cell, str) else cell
 
-    columns = enumerate(result.columns or ())
-    return converted(result.rows, {n: valid for n, column in columns if "text" in column.type})
+    def may_be_broken(n: int) -> bool:
+        return not "".join([row[n] for row in result.rows if isinstance(row[n], str)]).isascii()
+
+    texts = (n for n, column in enumerate(result.columns or ()) if "text" in column.type)
+    return converted(result.rows, dict.fromkeys(filter(may_be_broken, texts), valid))
 
 
 def compare(gold: Sequence[Row], pred: Sequence[Row], *, ordered: bool) -> Judgement:
@@ -137,11 +144,18 @@ def compare(gold: Sequence[Row], pred: Sequence[Row], *, ordered: bool) -> Judge
 
     if sizes[0] != sizes[1] or not (same(gold, pred) or any(arrangements(gold, pred, same))):
         return _difference(gold, pred)
-    left, right = ([_sorted_cells(row) for row in rows] for rows in (gold, pred))
-    if left == right or (not ordered and _counts(left).keys() == _counts(right).keys()):
+    if _sort_alike(gold, pred, ordered=ordered):
         return Judgement(True, None, f"The result has the gold's {rows_of(len(gold))}.", *sizes)
     message = "The values are equal, but Spider's evaluator sorts integers and reals apart."
     return Judgement(False, "values", message, *sizes, gold[:ROWS_SHOWN], pred[:ROWS_SHOWN])
+
+
+def _sort_alike(gold: Sequence[Row], pred: Sequence[Row], *, ordered: bool) -> bool:
+    """For results whose values are equal. Each row is sorted by how its values print."""
+    if len(gold[0]) == 1 or set(map(type, chain(*gold, *pred))) <= _PRINT_ALIKE_IF_EQUAL:
+        return True
+    left, right = ([_sorted_cells(row) for row in rows] for rows in (gold, pred))
+    return left == right or (not ordered and _counts(left).keys() == _counts(right).keys())
 
 
 def _sorted_cells(row: Row) -> Row:

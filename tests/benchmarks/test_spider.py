@@ -68,6 +68,15 @@ def test_the_search_for_columns_misses_no_permutation(gold, data, ordered):
     assert compare(gold, pred, ordered=ordered).passed == (shape(gold) in tried)
 
 
+@given(st.lists(st.tuples(*[st.sampled_from([1, 10, 0.0, "1", b"1", None])] * 2), min_size=1))
+def test_equal_rows_match_only_if_their_values_sort_alike(gold):
+    def as_sorted(rows):
+        return [sorted(row, key=lambda cell: str(cell) + str(type(cell))) for row in rows]
+
+    pred = [(1.0 if left == 1 else left, right) for left, right in gold]
+    assert compare(gold, pred, ordered=True).passed == (as_sorted(gold) == as_sorted(pred))
+
+
 @pytest.mark.parametrize(
     ("sql", "level"),
     [
