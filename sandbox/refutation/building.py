@@ -145,8 +145,8 @@ class Builder:
         found = instance | {name: (*instance[name], row)}
         for back in rules.children:
             if back.table == name and back.key(row) != back.key(model):
-                link = Link(back.target, back.target_columns, name, back.columns)
-                child = next(r for r in found[link.table] if link.key(r) == back.key(model))
+                link, key = back.backwards, back.key(model)
+                child = next(r for r in found[link.table] if back.target_key(r) == key)
                 if not rules.can_point_elsewhere(link):
                     return None
                 child = edits.pointed_at(self._rekeyed(found, link.table, child, chance), link, row)

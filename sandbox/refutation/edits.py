@@ -23,7 +23,7 @@ def with_cells(row: Row, columns: Sequence[int], values: Iterable[Any]) -> Row:
 
 
 def pointed_at(row: Row, link: Link, parent: Row) -> Row:
-    return with_cells(row, link.columns, [parent[n] for n in link.target_columns])
+    return with_cells(row, link.columns, [link.in_own_form(parent[n]) for n in link.target_columns])
 
 
 def completed(
@@ -105,7 +105,8 @@ def renumbered(instance: Instance, rules: Rules, constants: frozenset[str]) -> I
             if link.target == table and column in link.target_columns:
                 own = link.columns[link.target_columns.index(column)]
                 if (link.table, own) not in done:
-                    swap(link.table, own, other, done)
+                    form = link.in_own_form
+                    swap(link.table, own, {form(a): form(b) for a, b in other.items()}, done)
 
     for name, table in rules.tables.items():
         referring = {n for link in rules.parents[name] for n in link.columns}

@@ -31,10 +31,22 @@ class Link:
     columns: Columns
     target: str
     target_columns: Columns
+    kinds: tuple[type, ...] = ()
+    """Of its one column and the target's, where SQLite lets text refer to an integer, or back."""
 
     @cached_property
     def key(self) -> Callable[[Row], Any]:
-        return key_getter(self.columns)
+        """As the target has it."""
+        own = key_getter(self.columns)
+        return (lambda row: _cast(own(row), self.kinds[1])) if self.kinds else own
+
+    @cached_property
+    def backwards(self) -> "Link":
+        return Link(self.target, self.target_columns, self.table, self.columns, self.kinds[::-1])
+
+    def in_own_form(self, cell: Any) -> Any:
+        """A cell of the target's key."""
+        return _cast(cell, self.kinds[0]) if self.kinds else cell
 
     @cached_property
     def target_key(self) -> Callable[[Row], Any]:
@@ -128,7 +140,10 @@ class Rules:
                 own = table.positions(key.columns)
                 referred = self._source.table(parent.name).positions(key.referred_columns)
                 if own and referred and len(own) == len(referred):
-                    yield Link(name, own, parent.name, referred)
+                    ends = (table, own), (self._source.table(parent.name), referred)
+                    kinds = tuple(end.kind_of(columns[0]) for end, columns in ends)
+                    is_mixed = len(own) == 1 and set(kinds) == {int, str}
+                    yield Link(name, own, parent.name, referred, kinds if is_mixed else ())
 
     def _joined(self, joins: Iterable[tuple[str, str, str, str]]) -> Iterator[Link]:
         """Joins on what could be a foreign key, though none is declared."""
@@ -167,8 +182,7 @@ class Rules:
         """If each of many parents has a child."""
         if link.table not in used or link.target not in used or not self._has_many_parents(link):
             return None
-        back = Link(link.target, link.target_columns, link.table, link.columns)
-        return back if self._holds(back) else None
+        return link.backwards if self._holds(link.backwards) else None
 
     def _most(self, link: Link) -> int:
         """How many children a parent may have. 0 for any number."""
@@ -222,9 +236,7 @@ class Rules:
         if table.is_whole and target.is_whole:
             return self._source.remembered(
                 link,
-                lambda: (
-                    table.index(link.columns).keys() <= target.index(link.target_columns).keys()
-                ),
+                lambda: {*map(link.key, table.rows)} <= {None, *target.index(link.target_columns)},
             )
         keys = ", ".join(self._source.dialect.quote(target.names[n]) for n in link.target_columns)
         present = (f"{self._column(link.table, n)} IS NOT NULL" for n in link.columns)
@@ -251,6 +263,13 @@ def unmet(instance: Instance, link: Link) -> set[Any]:
     keys = set(map(link.key, instance[link.table]))
     keys.discard(None)
     return keys.difference(map(link.target_key, instance[link.target]))
+
+
+def _cast(cell: Any, kind: type) -> Any:
+    try:
+        return kind(cell) if type(cell) in (int, str) else cell
+    except ValueError:
+        return cell
 
 
 def _agree(instance: Instance, table: str, *routes: Route) -> bool:

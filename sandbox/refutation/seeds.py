@@ -8,7 +8,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -16,6 +16,7 @@ from sqlglot import exp
 from dialects.errors import SqlError
 from dialects.results import Fetch
 from dialects.values import Row
+from sandbox.refutation.edits import with_cells
 from sandbox.refutation.rules import Link, Rules
 from sandbox.refutation.source import Source
 from sandbox.refutation.statements import Side
@@ -77,8 +78,20 @@ def _fetch_needed(
             known = needed.setdefault(link, {})
             keys = [key for key in map(link.key, own) if key is not None and key not in known]
             found = source.find(rules.tables[link.target], link.target_columns, keys)
+            if link in rules.links:
+                dangling = dict.fromkeys(key for key in keys if key not in found)
+                found |= _stand_ins(link, dangling, rules.tables[link.target])
             known |= found
             yield from ((link.target, row) for row in found.values())
+
+
+def _stand_ins(link: Link, keys: Iterable[Any], parents: SourceTable) -> dict[Any, Row]:
+    """Parents for rows that have none, though a foreign key is declared."""
+    columns = link.target_columns
+    return {
+        key: with_cells(model, columns, key if len(columns) > 1 else [key])
+        for key, model in zip(keys, cycle(parents.rows))
+    }
 
 
 def _split(joined: Row, tables: Sequence[SourceTable]) -> Seed:

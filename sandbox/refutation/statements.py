@@ -143,6 +143,24 @@ class Side:
         up, down = ([sql for sql in way if sql] for way in ways)
         return (up, down) if len(up) == len(down) == len(self.queries) else None
 
+    @cached_property
+    def without_tied_windows(self) -> "Side":
+        """With NULL for a window function's value wherever its row has peers.
+
+        It is written from the tree. That is safe here: it can only withdraw a charge.
+        """
+        if not any(map(_hangs_on_peers, self.nodes)):
+            return self
+        trees = [tree.copy() for tree in self.trees]
+        for window in [node for tree in trees for node in tree.walk() if _hangs_on_peers(node)]:
+            first, last = window.copy(), window.copy()
+            for each, function in ((first, exp.Rank()), (last, exp.Count(this=exp.Star()))):
+                each.set("this", function)
+                each.set("spec", None)
+            window.replace(exp.Case(ifs=[exp.If(this=first.eq(last), true=window.copy())]))
+        texts = [tree.sql(self.dialect.sqlglot_name) for tree in trees]
+        return Side(f"{self.title}, rewritten", texts, self.dialect)
+
     def _sorted_further(self, query: Query, width: int, suffix: str) -> str | None:
         def broken(part: Query, columns: int) -> str | None:
             sorting = part.sorting
@@ -172,6 +190,11 @@ def _text_of(literal: exp.Literal) -> str:
 
 def _may_be_text(column: exp.Column) -> bool:
     return not column.table and bool(column.this.args.get("quoted"))
+
+
+def _hangs_on_peers(node: exp.Expr) -> bool:
+    """A call such as ROW_NUMBER, whose value depends on the order of rows that tie."""
+    return isinstance(node, exp.Window) and node.arg_key != "windows" and _follows_storage(node)
 
 
 def _follows_storage(node: exp.Expr) -> bool:

@@ -101,6 +101,10 @@ class SourceTable:
         keys = [key for key in map(key_getter(columns), self.rows) if key is not None]
         return len(set(keys)) == len(keys) > 0
 
+    def kind_of(self, column: int) -> type:
+        """That of its first value."""
+        return type(next((row[column] for row in self.rows if row[column] is not None), None))
+
     def is_text(self, column: int) -> bool:
         return self.families[column] in ("text", "any", "other") and any(
             isinstance(row[column], str) for row in self.rows

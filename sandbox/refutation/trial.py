@@ -105,12 +105,14 @@ class Trial:
         gold, pred, _ = pair
         assert gold is not None and pred is not None
         load = self._loader.statements(instance)
-        gold_ways = self._ways(self._gold, gold)
-        pred_ways = self._ways(self._pred, gold if isinstance(pred, SqlError) else pred)
-        if not (gold_ways and pred_ways):
+        sides = self._gold, self._pred
+        again = self._with_ties_broken(load, pair, *sides)
+        if not (again and self._holds_still(pair, again)):
             return False
-        again = [self._run([load], *way)[0] for way in zip(gold_ways, pred_ways, strict=True)]
-        if not self._holds_still(pair, again):
+        rewritten = tuple(side.without_tied_windows for side in sides)
+        if rewritten != sides and not self._alike(
+            again, self._with_ties_broken(load, pair, *rewritten)
+        ):
             return False
         again += self._backwards(instance)
         if not self._holds_still(pair, again):
@@ -127,6 +129,29 @@ class Trial:
         """The rows as the engine stores them. None if it refuses them."""
         [(seen, error)] = self._undo([[*self._loader.statements(instance), *queries]])
         return None if error else [each[1] for each in seen[-len(queries) :] if each]
+
+    def _with_ties_broken(self, load: list[str], pair: Pair, gold: Side, pred: Side) -> list[Pair]:
+        """Upwards and downwards. Nothing if a side cannot be sorted further."""
+        assert pair.gold is not None
+        gold_ways = self._ways(gold, pair.gold)
+        pred_ways = self._ways(pred, pair.pred if isinstance(pair.pred, list) else pair.gold)
+        if not (gold_ways and pred_ways):
+            return []
+        return [self._run([load], *way)[0] for way in zip(gold_ways, pred_ways, strict=True)]
+
+    def _alike(self, some: Sequence[Pair], others: Sequence[Pair]) -> bool:
+        """Each side gives the same in both, and in the same order if that counts."""
+
+        def same(one: Seen | SqlError | None, other: Seen | SqlError | None) -> bool:
+            if not (isinstance(one, list) and isinstance(other, list)):
+                return type(one) is type(other)
+            order = Ordering(one[0][1]) if self._order_counts else None
+            return self.first_difference(one, other, order) is None
+
+        return bool(others) and all(
+            same(one.gold, other.gold) and same(one.pred, other.pred)
+            for one, other in zip(some, others, strict=True)
+        )
 
     def _holds_still(self, pair: Pair, again: Sequence[Pair]) -> bool:
         gold, pred, _ = pair

@@ -128,6 +128,15 @@ def test_shaped_rewards(client):
     assert faulty == dict.fromkeys(scores, 0)
 
 
+def test_a_refuted_answer_earns_what_a_wrong_one_does(client):
+    replies = ["SELECT 4", "SELECT 5", "SELECT COUNT(id) FROM item"]
+    task = {"db_id": "shop", "gold_sql": "SELECT COUNT(*) FROM item"}
+    rewards = trl.execution_reward(replies, replies, weights=WEIGHTS, refute=True, **task)
+    assert rewards == [3, 3, 15]
+    scores = [verl.compute_score("x", "SELECT 4", task, refute=on)["score"] for on in (False, True)]
+    assert scores == [1, 0]
+
+
 @given(st.builds(Weights, *[st.floats(0, 9)] * 3, st.floats(0.001, 9)), st.floats(0, 1))
 def test_partial_credit_is_below_a_right_answers(weights, overlap):
     right, wrong, refuted = (
