@@ -89,7 +89,7 @@ def merged(
     return found if rules.hold(found) else None
 
 
-def renumbered(instance: Instance, rules: Rules, constants: frozenset[str]) -> Instance:
+def renumbered(instance: Instance, rules: Rules, compared: frozenset[tuple[str, str]]) -> Instance:
     """With each table's keys handed out in the opposite order, so that it is stored backwards.
 
     A key that a statement names stays where it is.
@@ -111,7 +111,14 @@ def renumbered(instance: Instance, rules: Rules, constants: frozenset[str]) -> I
     for name, table in rules.tables.items():
         referring = {n for link in rules.parents[name] for n in link.columns}
         for column in set(table.primary_key) - referring:
-            keys = {row[column] for row in found[name] if str(row[column]).lower() not in constants}
+            names = {table.names[column].lower()} | {
+                rules.tables[link.table].names[n].lower()
+                for link in rules.links
+                if link.target == name
+                for n in link.columns
+            }
+            named = {text for each, text in compared if each in names}
+            keys = {row[column] for row in found[name] if str(row[column]).lower() not in named}
             ordered = sorted(keys, key=lambda k: (0, k) if isinstance(k, int) else (1, str(k)))
             swap(name, column, dict(zip(ordered, reversed(ordered), strict=True)), set())
     return found

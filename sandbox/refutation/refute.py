@@ -15,7 +15,6 @@ from sandbox.refutation import Skipped
 from sandbox.refutation.deadline import Deadline
 
 _SHORTEST_SEARCH_S = 30
-_UNSTEADY = Variation.CLOCK | Variation.CHANCE
 
 
 class Found(NamedTuple):
@@ -75,11 +74,12 @@ def _against_one_gold(
             raise Skipped("only one of the two sides writes")
         if gold.spelling == pred.spelling:
             return Found(Refutation("survived"))
+        unsteady = Variation.CHANCE if task.now else Variation.CLOCK | Variation.CHANCE
         for side in (gold, pred):
             causes = (
                 c for sql in side.statements for c in database.volatility.causes(sql).values()
             )
-            if any(cause & _UNSTEADY for cause in causes):
+            if any(cause & unsteady for cause in causes):
                 raise Skipped(f"{side.title} may depend on the clock or on chance")
         search = Search(task, database, (gold, pred), deadline)
         refutation = search.run(options, first)

@@ -47,9 +47,9 @@ class Side:
         return [[query.sql[w.start : w.end] for w in query.words] for query in self.queries]
 
     @cached_property
-    def constant_texts(self) -> frozenset[str]:
-        """In lower case, those that a column is compared with."""
-        return frozenset(text.lower() for _, text, _, _ in self.constants())
+    def compared(self) -> frozenset[tuple[str, str]]:
+        """In lower case, each column's name with each constant that it is compared with."""
+        return frozenset((column, text.lower()) for column, text, _, _ in self.constants())
 
     @cached_property
     def own_names(self) -> frozenset[str]:

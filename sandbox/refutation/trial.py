@@ -175,7 +175,7 @@ class Trial:
         backwards = {name: rows[::-1] for name, rows in instance.items()}
         loads = [self._loader.statements(backwards)]
         if self._gold.may_follow_storage or self._pred.may_follow_storage:
-            named = self._gold.constant_texts | self._pred.constant_texts
+            named = self._gold.compared | self._pred.compared
             loads.append(self._loader.statements(edits.renumbered(backwards, self._rules, named)))
         found = self.run(loads)
         if switch := self._gold.dialect.writer.scan_backwards:

@@ -62,6 +62,11 @@ def test_a_write_is_refuted_by_the_rows_that_it_leaves(lite, gold, pred):
             " WHERE n < 3 ORDER BY n",
         ),
         (
+            "SELECT id FROM (SELECT id, MAX(price) FROM sale GROUP BY item_id)",
+            "SELECT id FROM (SELECT id, ROW_NUMBER() OVER"
+            " (PARTITION BY item_id ORDER BY price DESC, -id) AS n FROM sale) WHERE n = 1",
+        ),
+        (
             "SELECT group_concat(name) FROM item",
             "SELECT group_concat(name) FROM (SELECT name FROM item ORDER BY id)",
         ),
@@ -83,6 +88,12 @@ def test_a_window_without_a_tie_can_be_refuted(lite):
         for part in ("PARTITION BY item_id", "")
     )
     assert search(lite, gold, pred)["status"] == "refuted"
+
+
+def test_the_clock_is_searched_only_when_it_is_pinned(lite):
+    gold = "SELECT COUNT(*) FROM item WHERE stock < strftime('%d', 'now') + 100"
+    assert search(lite, gold, "SELECT 3")["status"] == "skipped"
+    assert search(lite, gold, "SELECT 3", now="2024-03-02T12:00:00")["status"] == "refuted"
 
 
 def test_the_profile_and_the_options_decide_what_differs(lite):
