@@ -12,6 +12,7 @@ from tests.support.own_clients import own_client
 
 _MEGABYTES = int(os.environ.get("BENCH_DUMP_MB", "1000"))
 _ROW_BYTES = 200
+_SAMPLED_EVERY_S = 0.25  # more often, and the sampling itself slows the load
 _ROWS_A_STATEMENT = 5000  # mysqldump ends a statement at about 1 MB
 _TABLE = "CREATE TABLE t (id INTEGER PRIMARY KEY, note VARCHAR(200));\n"
 _CLIENTS = {"postgresql": "psql", "mysql": "mysql", "sqlite": "sqlite3"}
@@ -48,9 +49,11 @@ def loading(inputs: Inputs, dialect: str) -> Iterator[Figure]:
         with serving(data=folder, workers=1) as (call, service):
             task = {"dialect": dialect, "sql": "SELECT MAX(id) FROM t"}
             call("/v1/execute", {**task, "db_id": "small"})  # This starts the engine.
-            first = partial(call, "/v1/execute", {**task, "db_id": "big"})
-            ours, peak = timed(partial(peak_mb, service.process.pid, first))
-            assert first()["rows"] == [[count - 1]]
-    workload = f"First task on a {_MEGABYTES:,} MB dump, to its load by `{_CLIENTS[dialect]}`"
+            build = partial(service.http.get, f"/v1/templates/{dialect}/big", timeout=None)
+            ours, peak = timed(partial(peak_mb, service.process.pid, build, _SAMPLED_EVERY_S))
+            first, answer = timed(partial(call, "/v1/execute", {**task, "db_id": "big"}))
+            assert answer["rows"] == [[count - 1]]
+    workload = f"Building from a {_MEGABYTES:,} MB dump, to its load by `{_CLIENTS[dialect]}`"
     yield against(workload, ours, theirs, "at most 1.3x")
     yield Figure("The same: memory", "", f"{peak:.0f} MB", "under 300")
+    yield Figure("The same: the first task after it", "", f"{first:.2f} s", "")

@@ -119,11 +119,11 @@ def resident_mb(pid: int) -> float:
     return total / 1e6
 
 
-def peak_mb(pid: int, work: Callable[[], Any]) -> float:
+def peak_mb(pid: int, work: Callable[[], Any], every_s: float = 0.02) -> float:
     ended, samples = threading.Event(), [resident_mb(pid)]
 
     def sample() -> None:
-        while not ended.wait(0.02):
+        while not ended.wait(every_s):
             with suppress(psutil.Error):
                 samples.append(resident_mb(pid))
 

@@ -116,6 +116,8 @@ class Storage:
     """By kind of value, where SQLAlchemy's type is too small, or cannot be compared."""
     longest_key: int = 0
     """Text of up to this many characters goes in a VARCHAR if it is in a key."""
+    key_bytes: str | None = None
+    """The type for short bytes in a key, where the usual one cannot be in a key."""
     prefers_short_text: bool = False
     """And also if it is not, because the type for long text cannot be compared."""
     exact_collation: str | None = None

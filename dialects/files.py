@@ -8,8 +8,9 @@ import os
 import shutil
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -83,9 +84,14 @@ class FileLoader(Loader):
 
     def run_script(self, file: str, lines: Iterable[str]) -> None:
         place: tuple[str, int | None] = file, None
+        batches = (
+            (name, batch)
+            for name, run in groupby(self.statements(Script.of(file, lines)), itemgetter(0))
+            for batch in _batches(map(itemgetter(1), run), lambda each: len(each.sql))
+        )
         try:
-            for name, run in groupby(self.statements(Script.of(file, lines)), itemgetter(0)):
-                for batch in _batches(map(itemgetter(1), run), lambda each: len(each.sql)):
+            with closing(_read_ahead(batches)) as ready:
+                for name, batch in ready:
                     place = name, batch[0].line
                     self._connected().load(name, batch, last=False)
             self._connected().load(file, (), last=True)
@@ -268,6 +274,18 @@ def copy_file(source: Path, target: Path) -> None:
             fcntl.ioctl(new, _FICLONE, old.fileno())
             return
     shutil.copyfile(source, target)
+
+
+def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """A long script is split in a thread, while the engine runs the batch before."""
+    yield from islice(items, 1)
+    if (item := next(items, None)) is None:
+        return
+    with ThreadPoolExecutor(1) as reader:
+        while item is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+            item = coming.result()
 
 
 def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:

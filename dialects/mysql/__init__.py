@@ -43,6 +43,7 @@ class MySQL(Dialect):
     storage = Storage(
         types={"text": "LONGTEXT", "binary": "LONGBLOB", "timestamp": "DATETIME(6)"},
         longest_key=768,
+        key_bytes="VARBINARY",
         exact_collation="utf8mb4_0900_bin",
         decimal_digits=30,
         holds_nul=True,

@@ -40,6 +40,7 @@ class Oracle(Dialect):
     storage = Storage(
         types={"integer": "NUMBER(19)", "float": "BINARY_DOUBLE", "timestamp": "TIMESTAMP"},
         longest_key=2000,
+        key_bytes="RAW",
         prefers_short_text=True,
         holds_empty=False,
         fold_name=str.upper,

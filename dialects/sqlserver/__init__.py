@@ -45,6 +45,7 @@ class SqlServer(Dialect):
             "date": "DATE",
         },
         longest_key=450,
+        key_bytes="VARBINARY",
         exact_collation="Latin1_General_BIN2",
         holds_nan=False,
         unfit_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",

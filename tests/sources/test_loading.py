@@ -66,6 +66,14 @@ def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
     assert upload.shop.rows("SELECT word FROM t") == [["é;"]]
 
 
+@pytest.mark.dialects("sqlite")
+def test_a_long_script_loads_whole_or_names_its_first_fault(upload):
+    rows = f"INSERT INTO t VALUES ('{'w' * 1000}');\n" * 2500
+    assert upload(SCRIPT + rows + rows)["row_counts"] == {"t": 5001}
+    assert "line 5004" in upload(SCRIPT + rows + rows + ".shell ls\n", 422)["detail"]
+    assert "line 2504" in upload(SCRIPT + rows + "oops;\n" + rows + ".shell ls\n", 422)["detail"]
+
+
 @pytest.mark.dialects("postgresql")
 def test_what_psql_alone_can_do_gets_a_remedy(upload):
     upload(SCRIPT + "SELECT * FROM pg_catalog.pg_restore_relation_stats(\n'relname', 't');")

@@ -100,6 +100,20 @@ def test_utf_16_and_keys_of_times(copy, origin):
 
 
 @on_other_engines
+def test_a_key_of_bytes_is_kept_beside_one_that_is_lost(copy, origin):
+    origin.executescript("""
+        CREATE TABLE t (id BLOB PRIMARY KEY, mixed UNIQUE, n INT UNIQUE);
+        INSERT INTO t VALUES (x'00', 1, 1), (x'0000', '1', 2);
+        CREATE TABLE u (id BLOB REFERENCES t);
+    """)
+    shop = copy(origin)
+    assert shop.notes.count("Left out") == 1
+    assert "Left out the unique key of t (mixed)" in shop.notes
+    for sql in ("SELECT id, 'x', n + 2 FROM t WHERE n = 1", "VALUES ('ab', 'x', 1)"):
+        assert shop.execute(f"INSERT INTO t {sql}")["error"]["kind"] == "constraint"
+
+
+@on_other_engines
 def test_rules_are_kept_or_listed(copy, origin, dialect):
     origin.executescript("""
         CREATE TABLE item (

@@ -18,6 +18,8 @@ def type_of(field: Field, design: Design, storage: Storage, writer: sa.Dialect) 
         sharing = max((sum(design[n].kind == "text" for n in key) for key in keys), default=1)
         length = max(field.length, min(_SHORT_KEY, (storage.longest_key - 16) // sharing))
         name = sa.Unicode(length).compile(writer)
+    elif field.kind == "binary" and keys and storage.key_bytes and field.length <= _SHORT_KEY:
+        name = f"{storage.key_bytes}({_SHORT_KEY})"
     else:
         name = storage.types.get(field.kind) or _usual(field).compile(writer)
     exact = field.kind == "text" and field.exact and storage.exact_collation

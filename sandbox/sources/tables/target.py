@@ -88,17 +88,22 @@ class Target:
     ) -> None:
         borne_out = [clause for clause in clauses if self._holds(design, clause)]
         self._drop(design)
+        kept = self._accepted(design, borne_out, tuple)
+        if self._fails(design, kept, rows()):
+            self._build(design, self._accepted(design, kept, rows), rows())
+
+    def _accepted(
+        self, design: Design, clauses: list[_Clause], rows: Callable[[], Iterable[Row]]
+    ) -> list[_Clause]:
+        """Tries one more at a time, so that a clause that fails takes no other with it."""
         kept: list[_Clause] = []
-        for clause in borne_out:
-            if error := self._fails(design, [*kept, clause], ()):
+        for clause in clauses:
+            if error := self._fails(design, [*kept, clause], rows()):
                 self.left_out(clause.what, error)
             else:
                 kept.append(clause)
                 self._drop(design)
-        if error := self._fails(design, kept, rows()):
-            for clause in kept:
-                self.left_out(clause.what, error)
-            self._build(design, [], rows())
+        return kept
 
     def _holds(self, design: Design, clause: _Clause) -> bool:
         try:
