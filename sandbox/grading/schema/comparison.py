@@ -86,7 +86,10 @@ class Comparison:
             differing.remove("body")
         if gold.details != pred.details and self._is_settled(self._gold.family(gold)):
             details = _differing(dict(gold.details), dict(pred.details))
-            differing += [name for name in details if name != "function"]
+            # A start that is still to come may be just one way to set the next value.
+            is_means = gold.get("start") == gold.get(NEXT_VALUE) and self._is_renumbered(gold)
+            ignored = ("function", "start") if is_means else ("function",)
+            differing += [name for name in details if name not in ignored]
         if gold.kind == "routine":
             differing += [
                 name for name in _routines_details(gold, pred, old) if name not in differing
@@ -102,6 +105,12 @@ class Comparison:
         yield from (Doubt(name, [gold], [pred]) for name in doubted)
         if self._gold.fold(gold.name) != self._gold.fold(pred.name) and self._name_counts(gold):
             yield unlike(gold, "name", gold.name, pred.name)
+
+    def _is_renumbered(self, counter: CatalogObject) -> bool:
+        """Whether the gold turns its column from a serial into an identity, or back."""
+        if not (place := counter.items("column")):
+            return False
+        return self._before.column(*place).details != self._gold.column(*place).details
 
     def _may_behave_alike(self, gold: CatalogObject, pred: CatalogObject, name: str) -> bool:
         if gold.kind == "routine" and name in ("arguments", "result"):

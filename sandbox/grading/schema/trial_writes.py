@@ -94,7 +94,8 @@ class TrialWrites:
         }
         chosen = [lists[event] for event in events if event in lists]
         if "INSERT" in events:
-            chosen += [self._on_the_edges(table), self._batches(table)]
+            rows = (self._new_row(table, 4) | cells for cells in self._on_the_edges(table, 2))
+            chosen += [(self._insert(table, [row]) for row in rows), self._batches(table)]
         if "UPDATE" in events and not keep_keys:
             chosen.append(self._transitions(table))
         return interleaved(list(map(list, chosen)))
@@ -273,11 +274,11 @@ class TrialWrites:
                 found[column.name] = values
         return found
 
-    def _on_the_edges(self, table: Table) -> Iterator[str]:
-        """Rows that meet, or only just miss, the conditions on several columns at once."""
-        pools, model = self._edges(table), self._new_row(table, 4)
-        for row in nearest_first(list(pools.values()), _EDGE_ROWS) if len(pools) > 1 else ():
-            yield self._insert(table, [model | dict(zip(pools, row, strict=True))])
+    def _on_the_edges(self, table: Table, least: int) -> list[Cells]:
+        """Cells that meet, or only just miss, the conditions on at least so many columns."""
+        pools = self._edges(table)
+        rows = nearest_first(list(pools.values()), _EDGE_ROWS) if len(pools) >= least else ()
+        return [dict(zip(pools, row, strict=True)) for row in rows]
 
     def _transitions(self, table: Table) -> Iterator[str]:
         """From one of the constants to another, for SQL that compares a row's old and new cells."""
@@ -342,7 +343,7 @@ class TrialWrites:
         row = self._new_row(table, 4)
         if table.primary_key and set(table.primary_key) <= set(row):
             where = " AND ".join(f"{self._quote(name)} = {row[name]}" for name in table.primary_key)
-            for change in [{}, *self._mixed(table, 1)]:
+            for change in [{}, *self._on_the_edges(table, 1), *self._mixed(table, 1)]:
                 insert = self._insert(table, [row | change])
                 yield f"{insert};\nDELETE FROM {_name(table)} WHERE {where}"
 
