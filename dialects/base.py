@@ -305,6 +305,8 @@ class Engine(ABC):
     """A used copy comes back from `recycle`, so none need be cloned ahead."""
     readers_are_free = False
     """Cloning a reader never blocks, and it needs no `drop`."""
+    most_cores: int | None = None
+    """If its licence keeps it to so many, however many the machine has."""
 
     @abstractmethod
     def has(self, template: Template) -> bool: ...

@@ -1,5 +1,6 @@
 """The administrator's work on users, on connections that are kept between calls."""
 
+import re
 import secrets
 import time
 from collections import deque
@@ -16,6 +17,7 @@ _MAY_CREATE = (
     *("SESSION", "TABLE", "VIEW", "SEQUENCE", "PROCEDURE", "TRIGGER", "TYPE", "SYNONYM"),
     "MATERIALIZED VIEW",
 )
+_FREE_EDITIONS = re.compile(r"\b(Free|Express Edition)\b")
 _FULL = ("ORA-65010", "ORA-12954")
 _GOODBYE_S = 60
 
@@ -49,6 +51,13 @@ class Admin:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    def licensed_cores(self) -> int | None:
+        with suppress(EngineUnavailable):  # The login may not be allowed to ask.
+            banners = self.run("SELECT banner FROM v$version")
+            if any(_FREE_EDITIONS.search(banner) for (banner,) in banners):
+                return 2
+        return None
 
     def add_user(self, user: str, container: str | None = None) -> None:
         privileges = ", ".join(f"CREATE {each}" for each in _MAY_CREATE)

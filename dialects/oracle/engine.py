@@ -30,6 +30,7 @@ class OracleEngine(Engine):
         self._journals = Journals(host.folder)
         with closing(Link(admin.server.address)) as link:
             self.version = f"Oracle {link.release}"
+        self.most_cores = admin.licensed_cores()
         for (user,) in admin.run(
             f"SELECT username FROM all_users WHERE INSTR(username, '{prefix}_') = 1"
         ):

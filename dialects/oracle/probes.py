@@ -38,7 +38,11 @@ PROBES = Probes(
     },
     doubts=Doubts(
         script=Change(
-            ("CREATE TABLE one (n INTEGER) TABLESPACE USERS", "INSERT INTO one VALUES (1)"),
+            (
+                "CREATE TABLE one (n INTEGER) TABLESPACE USERS",
+                "CREATE TABLE two (n INTEGER PRIMARY KEY, t CHAR(9)) ORGANIZATION INDEX OVERFLOW",
+                "INSERT INTO one VALUES (1)",
+            ),
             "SELECT n FROM one",
         ),
         cells=(

@@ -20,6 +20,8 @@ def the_makers_own_scripts_load(rig: Rig) -> None:
             rig.load(loader, script.statements)
         with rig.copy(template=template) as copy, rig.connect(copy) as connection:
             expect(script.question, connection.rows(script.question), [(1,)])
+            for table in connection.catalog().tables:  # It may list parts that cannot be read.
+                connection.checksum(table)
 
 
 @check(Capability.NATIVE_TYPES)

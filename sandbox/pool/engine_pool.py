@@ -33,6 +33,8 @@ class EnginePool:
         self.running = RunningEngine(host, engine)
         self.running.after_restart = lambda: self._drop_idle(self.budget.templates())
         self.budget = CopyBudget(host)
+        self.cores = asyncio.Semaphore(engine.most_cores) if engine.most_cores else None
+        """A task holds one, since sharing a core could turn a quick query into a timeout."""
         self._stock = Stock(self.running, self.budget)
         self._settings = host.settings
         self._leases: set[Lease] = set()

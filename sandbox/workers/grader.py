@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -264,14 +264,16 @@ class Grader:
     ) -> tuple[Message, Any, float]:
         """A job that loses its connection or its worker, or lacks room, is tried again, alone."""
         blamed_before = lacked_room = False
+        cores = next(filter(None, (built.engine_pool.cores for built in built_templates)), None)
         for _ in range(_TRIES):
             alone = job.last or job.request.needs_quiet
             settle = partial(self.pool.settle, drop_idle=lacked_room) if alone else None
             generations = [built.engine_pool.running.generation for built in built_templates]
             try:
-                kind, outcome, began = await self.scheduler.run(
-                    job, built_templates, alone=alone, bulk=bulk, first=settle
-                )
+                async with cores or nullcontext():
+                    kind, outcome, began = await self.scheduler.run(
+                        job, built_templates, alone=alone, bulk=bulk, first=settle
+                    )
             except WorkerDied as died:
                 kind, outcome = Message.FAILED, died
             if kind in (Message.DONE, Message.REPEATS):

@@ -123,7 +123,7 @@ def test_a_driver_has_the_settings_that_the_dump_gave_its_database(dialect, open
         ALTER DATABASE app SET app.tenant = 'one & two';
         \\connect app
         CREATE SCHEMA "a b"; CREATE TABLE "a b".t AS SELECT 1 AS n"""
-    box = opened(db_id=None, db_sql=dump)
+    box = opened(db_id="", db_sql=dump)
     with closing(connect(dialect, box.dsn)) as connection:
         assert ask(connection, "SELECT current_setting('app.tenant') FROM t") == [("one & two",)]
 

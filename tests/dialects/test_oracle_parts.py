@@ -98,3 +98,17 @@ def test_iso_times_are_put_in_the_form_that_the_session_reads(driver):
     assert driver.cursor.executemany.call_args.args[1] == [
         ("2020-03-10 12:00:00", "2020-03-10 12:00:00.050", times[2])
     ]
+
+
+@pytest.mark.parametrize(
+    ("banner", "cores"),
+    [
+        ("Oracle Database 23ai Free Release 23.0.0.0.0 - Develop, Learn, and Run for Free", 2),
+        ("Oracle Database 21c Express Edition Release 21.0.0.0.0 - Production", 2),
+        ("Oracle Database 19c Enterprise Edition Release 19.0.0.0.0 - Production", None),
+    ],
+)
+def test_a_free_edition_has_two_cores(banner, cores):
+    admin = Admin(SimpleNamespace(address=ADDRESS))
+    admin.run = lambda _: [(banner,)]
+    assert admin.licensed_cores() == cores
