@@ -20,7 +20,7 @@ _FOLDERS = (
     *("$XDG_CONFIG_HOME/conda", "~/.config/conda", "~/.conda", "~", "$CONDA_PREFIX"),
 )
 _FILES = (".condarc", "condarc", "condarc.d/*.y*ml", ".mambarc")
-_KINDS = {
+_KINDS: dict[str, Any] = {
     "channel_alias": str,
     "channels": list,
     "custom_channels": dict,
@@ -97,6 +97,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise EngineUnavailable(f"{path}: conda's settings must be names with values.")
     wanted = {key: found[key] for key in _KINDS if found.get(key) is not None}
     for key, value in wanted.items():
-        if not isinstance(value, _KINDS[key]):  # type: ignore[arg-type]
+        if not isinstance(value, _KINDS[key]):
             raise EngineUnavailable(f"{path}: {key} does not have the form that conda gives it.")
     return wanted

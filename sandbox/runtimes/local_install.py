@@ -80,6 +80,8 @@ async def _fetch(dialect: Dialect, version: str, folder: Path, report: Report) -
     exact = next(each.version for each in records if each.name.normalized == names[0])
     prefix = folder / dialect.name / str(exact)
     shutil.rmtree(prefix, ignore_errors=True)  # What an earlier try left may be half linked.
+    # Its other methods do nothing, by design; mypy takes them for abstract.
+    counter = _Counter(len(records), report)  # type: ignore[abstract]
     await rattler.install(
         records,
         prefix,
@@ -87,7 +89,7 @@ async def _fetch(dialect: Dialect, version: str, folder: Path, report: Report) -
         client=client,
         config=config,
         execute_link_scripts=False,
-        reporter=_Counter(len(records), report),
+        reporter=counter,
     )
     return prefix
 
