@@ -84,3 +84,11 @@ def test_a_run_with_no_score_exits_1_and_prints_no_escape_code(home):
     assert (done.returncode, "No task could be scored" in done.stderr) == (1, True)
     assert "\x1b" not in done.stdout + done.stderr
     assert r"\x1b[2J" in done.stdout
+
+
+@pytest.mark.slow
+def test_a_task_is_written_validated_and_graded(home):
+    assert "weak_tests" in follow(DOCS / "writing-tasks.md", home)
+    flags = "--pred", home / "answer.sql", "--now", "2024-03-30T12:00:00Z", "--json"
+    a_day_earlier = run_command(home, "eval", home / "purge.yaml", *flags)
+    assert json.loads(a_day_earlier.stdout)["summary"]["total"]["passed"] == 1
