@@ -343,6 +343,8 @@ class Database:
         has_setup = setup.sql or setup.clean_up_sql or setup.now
         if has_setup or self.for_gold is not self or len(items) != 1:
             return False
+        if setup.now:  # The copy that such writes share has the real clock.
+            return False
         if not dialect.rolls_back_writes or not Query.of(items[0], dialect).is_one_write:
             return False
         has_run = (self._template, setup, script) in self._job.outcomes

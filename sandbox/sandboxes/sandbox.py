@@ -4,9 +4,9 @@ import asyncio
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dialects.base import Copy
 from dialects.dsn import Dsn
@@ -33,6 +33,12 @@ _STATEMENTS_REMEMBERED = 200
 class SandboxRequest(Request):
     ttl_s: Seconds = Field(900, le=LONGEST_LIFE_S, description="How long it lives, from now.")
     connect: Flag = Field(False, description="Also return a `dsn`, for your own driver.")
+
+    @model_validator(mode="after")
+    def _pins_every_session(self) -> Self:
+        if self.connect and self.now:
+            raise ValueError("now: it cannot pin your own driver's clock; give it or connect")
+        return self
 
 
 class NoSuchSandbox(Exception):

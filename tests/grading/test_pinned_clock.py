@@ -76,6 +76,7 @@ def test_a_task_has_its_own_clock_whatever_ran_before(shop):
     assert [each["score"] for each in shop.batch(tasks)] == [bool(day) for day in days]
 
 
+@pytest.mark.slow
 def test_the_databases_own_views_and_defaults_are_pinned(service, dialect):
     own = Shop(service, dialect, db_id="")
     own.fields |= {"db_sql": STORED, "now": NOW}
@@ -86,6 +87,7 @@ def test_the_databases_own_views_and_defaults_are_pinned(service, dialect):
     assert own.findings(insert, clean_up_sql="DELETE FROM log") == []
 
 
+@pytest.mark.slow
 def test_a_default_must_still_read_the_clock(service, dialect):
     own = Shop(service, dialect)
     gold, same, fixed = (
@@ -96,6 +98,8 @@ def test_a_default_must_still_read_the_clock(service, dialect):
     assert own.compare(gold, fixed, now=NOW)["status"] == "failed"
 
 
+@pytest.mark.slow
+@pytest.mark.dialects("sqlite", "postgresql")
 def test_a_sandbox_keeps_its_clock(shop):
     path = f"/v1/sandboxes/{shop.post('/v1/sandboxes', 201, now=NOW)['id']}"
     try:
@@ -107,6 +111,10 @@ def test_a_sandbox_keeps_its_clock(shop):
         assert shop.post(f"{path}/grade", gold_sql=gold)["status"] == "passed"
     finally:
         shop.service.http.delete(path)
+
+
+def test_a_sandbox_for_ones_own_driver_cannot_be_pinned(lite):
+    assert lite.post("/v1/sandboxes", 422, now=NOW, connect=True)["detail"].startswith("now:")
 
 
 def test_a_tests_own_queries_are_pinned(lite):

@@ -111,6 +111,8 @@ def test_a_shared_report_has_no_private_solution_and_no_local_path(store, answer
     local = Verdict(status="failed", message=f"Public, but see {store.home}/x")
     unserved = Verdict(status="sandbox_error", message="No engine in /opt/elsewhere")
     solution = {"id": 1, "sol_sql": "SELECT 'secret'", "test_cases": "secret", "note": "secret"}
+    solution |= {"checks": [{"sql": "SELECT 1", "rows": [["secret"]]}]}
+    solution |= {"right_answers": "SELECT 'secret'", "wrong_answers": "SELECT 'secret', 1"}
     run = stored(
         store,
         [{**TASK, "id": n, "gold_sql": "SELECT open"} for n in (1, 2, 3)],
