@@ -123,7 +123,7 @@ class Pool:
                 return built
         finally:
             staging.add_done_callback(
-                lambda done: done.exception() or self.sources.discard(done.result())
+                lambda done: None if done.exception() else self.sources.discard(done.result())
             )
 
     async def remove(self, dialect: str, db_id: str) -> None:
