@@ -75,7 +75,7 @@ class SourceIndex:
         owner, _, name = db_id.partition("/")
         if name and dialect == SQLITE:
             file = next((file for file in self._suite_files(owner) if file.name == name), None)
-            return file and DatabaseSource(SQLITE, db_id, file)
+            return DatabaseSource(SQLITE, db_id, file) if file else None
         return self._uploads.get(dialect, db_id) or self._survey.sources.get((dialect, db_id))
 
     def _suite_files(self, db_id: str) -> list[Path]:

@@ -64,7 +64,7 @@ class Scripts:
 
         def beside(name: str) -> Script | None:
             other = self._find(name, part, outer or part)
-            return other and self.open(other, advance, outer=outer or part)
+            return self.open(other, advance, outer=outer or part) if other else None
 
         blocks = read_blocks(part.name, part.path, advance, script=True)
         if without or only:

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import sqlglot
+from sqlglot import Token, TokenType
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
 
 from dialects.errors import SqlError
 from sandbox.sources.formats import SQLITE
