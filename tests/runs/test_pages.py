@@ -128,3 +128,21 @@ def test_no_page_is_wider_than_a_phone(page, site):
     for path in ("/", run, f"{run}/tasks/1", f"{run}/review", "/playground", "/docs"):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+
+
+@pytest.mark.slow
+def test_a_report_names_the_object_that_differs(browser, home):
+    with Service(home) as service, browser.new_page(base_url=service.url) as page:
+        task = {"db_id": "shop", "question": "?", "SQL": "CREATE TABLE t (n INT DEFAULT 7)"}
+        upload = service.http.post(
+            "/v1/task-sets", files={"tasks": ("dev.json", json.dumps([task]))}
+        )
+        answers = {"0": "CREATE TABLE t (n INT DEFAULT 8)"}
+        fields = {"task_set_id": upload.json()["id"], "predictions": answers, "profile": "strict"}
+        run = service.post("/v1/runs", 201, **fields)["id"]
+        wait_until(lambda: service.http.get(f"/v1/runs/{run}").json()["done"], "graded")
+        page.goto(f"/runs/{run}")
+        page.get_by_role("link", name="0", exact=True).click()
+        expect(page.get_by_text("The gold's default of the column t.n")).to_be_visible()
+        expect(page.locator("table.missing")).to_have_text("7")
+        expect(page.locator("table.extra")).to_have_text("8")

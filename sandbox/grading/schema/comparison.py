@@ -160,6 +160,7 @@ class Comparison:
         named, names = {each.name: each for each in old}, {each.name for each in golds}
         is_renamed = any(map(self._name_counts, golds))
         pairs = _take_pairs(golds, preds, lambda a, b: self._effect(a) == self._effect(b))
+        golds = list(filterfalse(self._has_given_way, golds))
         if kind in ("check", "trigger", "rule"):
             if golds and preds:
                 yield from self._together(golds, preds)
@@ -169,7 +170,7 @@ class Comparison:
             pairs += _take_pairs(golds, preds, _are_about_the_same)
         for gold, pred in pairs:
             yield from self._pair(gold, pred, named.get(gold.name))
-        for each in filterfalse(self._has_given_way, golds):
+        for each in golds:
             effect = self._effect(each)
             yield missing(each, is_new=kept.count(effect) > earlier.count(effect))
         for each in preds:
