@@ -48,7 +48,8 @@ def pinned(sql: str, now: datetime, syntax: Syntax, editor: Editor, leads: froze
             else:
                 code = edited(found[4].replace("''", "'"), depth + 1)
                 edits.append(Edit(*found.span(4), code.replace("'", "''")))
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for start, end, new in sorted(edits):
             if start >= position:
                 parts += text[position:start], new
