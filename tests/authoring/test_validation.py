@@ -48,7 +48,10 @@ def test_tests_must_pass_the_gold_and_fail_other_answers(lite):
         return lite.findings("DELETE FROM digit WHERE d > 4", test_cases=[test], **body)
 
     assert findings("== 5", issue_sql="DELETE FROM digit WHERE d > 5") == []
-    assert findings("< 9", issue_sql="DELETE FROM digit WHERE d > 5") == ["issue_passes"]
+    assert findings("< 9", issue_sql="DELETE FROM digit WHERE d > 5") == [
+        "issue_passes",
+        "weak_tests",
+    ]
     assert findings("> 0") == ["weak_tests"]
     assert findings("== 4") == ["gold_fails"]
 
