@@ -78,6 +78,5 @@ def test_a_copy_takes_empty_strings_and_any_float(stand_in):
         response = service.http.put("/v1/templates/oracle/odd", content=content)
         assert response.is_success, response.text
         assert "odd.word: 1 value became NULL" in "".join(response.json()["notes"])
-        # The stand-in, unlike Oracle, does not take odd for "ODD".
-        rows = Shop(service, "oracle", "odd").rows('SELECT * FROM "ODD" ORDER BY 3')
+        rows = Shop(service, "oracle", "odd").rows("SELECT code, word, far FROM odd ORDER BY far")
         assert rows == [["b", None, 1e200], [None, "a", "Inf"]]

@@ -4,6 +4,7 @@ Run as a module, this is that server.
 """
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
@@ -62,6 +63,16 @@ def oracle_stand_in(home):
             server.wait()
 
 
+def _without_needless_quotes(sql):
+    """To Oracle "SALE" is sale. The stand-in would take it for another name."""
+    from sqlalchemy.dialects.oracle.base import RESERVED_WORDS
+
+    def bare(found):
+        return found[1] if found[1] and found[1] not in RESERVED_WORDS else found[0]
+
+    return re.sub(r"""'[^']*'|"([A-Z][A-Z0-9_]*)"|"[^"]*\"""", bare, sql)
+
+
 if __name__ == "__main__":
     from seerdb.server import launcher
     from seerdb.server.backends import postgres
@@ -75,4 +86,6 @@ if __name__ == "__main__":
                 name,
                 text.replace("orafce.oracle_compatibility_date_limit", "mirror.unused"),
             )
+    first_rewrite = postgres._plain_quoting
+    postgres._plain_quoting = lambda sql: _without_needless_quotes(first_rewrite(sql))
     sys.exit(launcher.main())
