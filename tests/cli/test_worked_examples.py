@@ -58,6 +58,12 @@ def test_the_examples_of_benchmarks(home):
 
 
 @pytest.mark.slow
+def test_a_lucky_answer_is_refuted_and_reported(home):
+    follow(DOCS / "counterexamples.md", home)
+    assert "INSERT INTO" in (home / "report.html").read_text()
+
+
+@pytest.mark.slow
 def test_questions_and_a_dump_become_a_gate(home):
     assert "\nexit 3\n" in follow(DOCS / "ci.md", home)
     [failed] = ElementTree.parse(home / "junit.xml").findall(".//testcase[failure]")
