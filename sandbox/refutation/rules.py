@@ -73,6 +73,7 @@ class Rules:
         self._undeclared = list(self._joined(joins))
         for name in sorted(used):
             self._add(name)
+        self.tables = {name: self.tables[name] for name in self._loading_order()}
         self.links = [link for name in self.tables for link in self.parents[name]]
         """The foreign keys."""
         mirrors = [link for name in self.tables for link in self._mirrors(name)]
@@ -132,6 +133,19 @@ class Rules:
         for link in links:
             self._add(link.target)
         self.tables[name] = self._source.table(name)
+
+    def _loading_order(self) -> Iterator[str]:
+        """A circle is opened at a foreign key that may be NULL."""
+        waiting = dict(self.tables)
+
+        def waits(name: str) -> tuple[bool, bool]:
+            columns = waiting[name].table.columns
+            links = [e for e in self.parents[name] if e.target in waiting and e.target != name]
+            return any(not columns[n].nullable for e in links for n in e.columns), bool(links)
+
+        while waiting:
+            yield (name := min(waiting, key=waits))
+            del waiting[name]
 
     def _declared(self, name: str) -> Iterator[Link]:
         table = self._source.table(name)

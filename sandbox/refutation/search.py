@@ -73,7 +73,7 @@ class Search:
         with self._trial(options) as trial:
             for number, instance, pair in self._differences(trial, iter(numbers)):
                 if self._rules.hold(instance) and trial.proves(instance, pair):
-                    smallest, seen = self._shrunk(trial, instance, pair)
+                    smallest, seen = self._smallest(trial, number, instance, pair)
                     if shown := self._shown(trial, smallest, seen):
                         self.refuted_by, self._counterexample = number, smallest
                         return shown
@@ -140,6 +140,20 @@ class Search:
         size = sum(1024 + 4 * sum(map(len, draw.load)) for draw in draws)
         size += bytes_of([row for draw in draws for _, rows in draw.gold or () for row in rows])
         self._database.remember(self._key, self._kept, size)
+
+    def _smallest(
+        self, trial: Trial, number: int, instance: Instance, pair: Pair
+    ) -> tuple[Instance, Pair]:
+        """What it was shrunk to for another answer, if that serves. Shrinking is slow."""
+        key = "shrunk", self._key, number
+        if known := self._database.recall(key):
+            [found] = trial.run([self._loader.statements(known)])
+            if trial.differ(found) and trial.proves(known, found):
+                return known, found
+        instance, pair = self._shrunk(trial, instance, pair)
+        size = bytes_of([row for rows in instance.values() for row in rows])
+        self._database.remember(key, instance, size)
+        return instance, pair
 
     def _shrunk(self, trial: Trial, instance: Instance, pair: Pair) -> tuple[Instance, Pair]:
         """A gold that gives something goes on doing so, as that shows more."""

@@ -144,6 +144,22 @@ def test_a_foreign_key_of_another_type_or_one_that_the_data_breaks_is_kept(lite,
     assert (int(item_id), age) == (item[0], 6)
 
 
+@pytest.mark.slow
+@pytest.mark.dialects("postgresql", "mysql")
+@pytest.mark.parametrize(("table", "column"), [("item", "stock"), ("sale", "price")])
+def test_tables_that_refer_to_each_other(shop, table, column):
+    circle = """
+        CREATE TABLE item (id INT PRIMARY KEY, stock INT, last_sale INT);
+        CREATE TABLE sale (
+            id INT PRIMARY KEY, item_id INT NOT NULL, price INT,
+            FOREIGN KEY (item_id) REFERENCES item (id));
+        INSERT INTO item VALUES (1, 2, 1), (2, 9, 2);
+        INSERT INTO sale VALUES (1, 1, 2), (2, 2, 9);
+        ALTER TABLE item ADD FOREIGN KEY (last_sale) REFERENCES sale (id)"""
+    gold, pred = (f"SELECT id FROM {table} WHERE {column} > {n}" for n in (5, 6))
+    assert search(shop, gold, pred, db_id="", db_sql=circle)["status"] == "refuted"
+
+
 def test_rows_far_into_a_large_table_are_found(lite):
     set_up = """CREATE TABLE big (id INTEGER PRIMARY KEY, n INTEGER, m INTEGER);
         INSERT INTO big WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c LIMIT 50000)
