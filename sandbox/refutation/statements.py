@@ -144,14 +144,19 @@ class Side:
         return (up, down) if len(up) == len(down) == len(self.queries) else None
 
     @cached_property
-    def without_tied_windows(self) -> "Side":
-        """With NULL for a window function's value wherever its row has peers.
+    def without_open_choices(self) -> "Side":
+        """With NULL for a window's value in a row with peers, and for a bare column that varies.
 
         It is written from the tree. That is safe here: it can only withdraw a charge.
         """
-        if not any(map(_hangs_on_peers, self.nodes)):
+        if not any(_hangs_on_peers(node) or _bare_outputs(node) for node in self.nodes):
             return self
         trees = [tree.copy() for tree in self.trees]
+        for column in [c for tree in trees for node in tree.walk() for c in _bare_outputs(node)]:
+            least, most = exp.Min(this=column.copy()), exp.Max(this=column.copy())
+            only = exp.Case(ifs=[exp.If(this=least.eq(most), true=least.copy())])
+            is_named = isinstance(column.parent, exp.Alias)
+            column.replace(only if is_named else exp.Alias(this=only, alias=column.this.copy()))
         for window in [node for tree in trees for node in tree.walk() if _hangs_on_peers(node)]:
             first, last = window.copy(), window.copy()
             for each, function in ((first, exp.Rank()), (last, exp.Count(this=exp.Star()))):
@@ -195,6 +200,22 @@ def _may_be_text(column: exp.Column) -> bool:
 def _hangs_on_peers(node: exp.Expr) -> bool:
     """A call such as ROW_NUMBER, whose value depends on the order of rows that tie."""
     return isinstance(node, exp.Window) and node.arg_key != "windows" and _follows_storage(node)
+
+
+def _bare_outputs(node: exp.Expr) -> list[exp.Column]:
+    """The columns that a grouping SELECT gives as they are, from any row of a group."""
+    if not (isinstance(node, exp.Select) and _has_bare_column(node)):
+        return []
+    group = node.args.get("group")
+    if node.args.get("distinct") and not group:
+        return []
+    keys = {key.name.lower() for key in group.find_all(exp.Column, exp.Literal)} if group else set()
+    return [
+        column
+        for n, each in enumerate(node.expressions, 1)
+        if isinstance(column := each.unalias(), exp.Column) and not column.is_star
+        if keys.isdisjoint((str(n), column.name.lower(), each.alias.lower()))
+    ]
 
 
 def _follows_storage(node: exp.Expr) -> bool:

@@ -109,7 +109,7 @@ class Trial:
         again = self._with_ties_broken(load, pair, *sides)
         if not (again and self._holds_still(pair, again)):
             return False
-        rewritten = tuple(side.without_tied_windows for side in sides)
+        rewritten = tuple(side.without_open_choices for side in sides)
         if rewritten != sides and not self._alike(
             again, self._with_ties_broken(load, pair, *rewritten)
         ):
