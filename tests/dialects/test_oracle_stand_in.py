@@ -80,3 +80,35 @@ def test_a_copy_takes_empty_strings_and_any_float(stand_in):
         assert "odd.word: 1 value became NULL" in "".join(response.json()["notes"])
         rows = Shop(service, "oracle", "odd").rows("SELECT code, word, far FROM odd ORDER BY far")
         assert rows == [["b", None, 1e200], [None, "a", "Inf"]]
+
+
+@pytest.mark.slow
+def test_schema_changes_are_told_apart(stand_in):
+    home, dsn = stand_in
+    table, index = "CREATE TABLE t (a NUMBER(5) {})", "CREATE {} ON item ({})"
+    pairs = [
+        (table.format("NOT NULL"), table.format("NOT NULL").lower(), "passed"),
+        (table.format("NOT NULL"), table.format(""), "failed"),
+        (table.format("DEFAULT 1"), table.format("DEFAULT 2"), "failed"),
+        (table.format("PRIMARY KEY"), table.format("NOT NULL"), "failed"),
+        (table.format("CHECK (a > 0)"), table.format("CHECK (a > 1)"), "failed"),
+        (index.format("INDEX a", "stock"), index.format("INDEX b", "stock"), "passed"),
+        (index.format("INDEX a", "stock"), index.format("INDEX a", "id, stock"), "failed"),
+        (
+            index.format("UNIQUE INDEX a", "stock, id"),
+            index.format("INDEX a", "stock, id"),
+            "failed",
+        ),
+    ]
+    with Service(home, oracle_runtime="external", oracle_dsn=dsn) as service:
+        fields = {
+            "dialect": "oracle",
+            "db_sql": "CREATE TABLE item (id NUMBER(5), stock NUMBER(5))",
+        }
+        verdicts = [
+            service.post("/v1/compare", **fields, gold_sql=gold, pred_sql=pred)
+            for gold, pred, _ in pairs
+        ]
+    assert [each["status"] for each in verdicts] == [pair[2] for pair in pairs], [
+        each["message"] for each in verdicts
+    ]
