@@ -1,7 +1,9 @@
 """The workers that hold sandboxes' connections. When they run out, idle sandboxes rest."""
 
 import asyncio
+import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -38,16 +40,20 @@ class SandboxWorkers:
         self._enough = min(settings.max_held_sandboxes, 2 * settings.workers)
         """Once sandboxes must rest anyway, more workers than this would only take memory."""
         self._idle: list[Worker] = []
+        self._takes: deque[float] = deque(maxlen=3)
         self._asked: set[Holder] = set()
         self._change = asyncio.Event()
         self._closing: set[asyncio.Task[None]] = set()
         self._shrinking: asyncio.Task[None] | None = None
 
     async def take(self) -> Worker:
-        if self._shrinking and self.taken >= self._enough:
-            holder = self._longest_unused()
-            if holder and not holder.turn.locked():
-                await self._lay_to_rest(holder)
+        self._takes.append(time.monotonic())
+        # One makes room. A second, if it lay unused while others woke, makes the workers fewer.
+        for unused_since in (math.inf, self._takes[0]):
+            if self._shrinking and self.taken >= self._enough:
+                holder = self._longest_unused()
+                if holder and not holder.turn.locked() and holder.last_used < unused_since:
+                    await self._lay_to_rest(holder)
         try:
             async with asyncio.timeout(self._settings.max_task_s):
                 while self.taken >= self._settings.max_held_sandboxes:
