@@ -213,6 +213,10 @@ class Session(ABC):
     @abstractmethod
     def catalog(self) -> Catalog: ...
 
+    def definitions(self) -> Catalog | None:
+        """The catalog with only names and SQL, where that costs far less than the whole."""
+        return None
+
     def changed_tables(self) -> frozenset[str] | None:
         """Every table whose rows may differ from the template's; None for all of them."""
         return None

@@ -17,13 +17,24 @@ from dialects.values import Row
 Query = Callable[[str], list[Row]]
 
 _HIDDEN = 1
+_ENTRIES = (
+    "SELECT type, name, tbl_name, sql FROM main.sqlite_master"
+    " WHERE sql IS NOT NULL AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
+)
+
+
+def read_definitions(query: Query) -> Catalog:
+    tables, found = [], []
+    for kind, name, _, sql in query(_ENTRIES):
+        if kind == "table":
+            tables.append(Table(name, "", (), ddl=sql))
+        elif kind != "index":
+            found.append(describe(kind, name, "", {}, definition=sql))
+    return Catalog(tuple(tables), in_order(found))
 
 
 def read_catalog(query: Query) -> Catalog:
-    entries = query(
-        "SELECT type, name, tbl_name, sql FROM main.sqlite_master"
-        " WHERE sql IS NOT NULL AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
-    )
+    entries = query(_ENTRIES)
     sorts = {row[1]: row[2] for row in query("PRAGMA main.table_list")}
     tables: list[Table] = []
     found: list[CatalogObject] = []

@@ -26,7 +26,7 @@ from dialects.results import (
 from dialects.scanning import Statement
 from dialects.sqlite import clock, undoing
 from dialects.sqlite.authorizer import Authorizer
-from dialects.sqlite.catalog import read_catalog
+from dialects.sqlite.catalog import read_catalog, read_definitions
 from dialects.sqlite.dumps import run_dump
 from dialects.sqlite.errors import translate
 from dialects.sqlite.plans import parse_plan
@@ -171,6 +171,9 @@ class SQLiteSession(FileSession):
 
     def catalog(self) -> Catalog:
         return read_catalog(self._query)
+
+    def definitions(self) -> Catalog:
+        return read_definitions(self._query)
 
     def changed_tables(self) -> frozenset[str] | None:
         written = self._authorizer.written_tables

@@ -32,10 +32,12 @@ _PYTHON_OVERHEAD = 4
 _WORTH_SHARING_S = 0.002
 
 
-class Facts(NamedTuple):
+@dataclass
+class Facts:
     """What is true of every copy of a template."""
 
-    catalog: Catalog
+    catalog: Catalog | None
+    """None until it is needed."""
     volatility: Volatility
     checksums: dict[str, str]
     """Of the tables that have been asked about."""

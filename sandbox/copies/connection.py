@@ -128,6 +128,9 @@ class Connection:
     def catalog(self) -> Catalog:
         return self._call(lambda session: session.catalog())
 
+    def definitions(self) -> Catalog | None:
+        return self._call(lambda session: session.definitions())
+
     def changed_tables(self) -> frozenset[str] | None:
         """Every table whose rows may differ from the template's; None for all of them."""
         if self.copy.access is Access.READER:

@@ -127,7 +127,11 @@ class Database:
     @property
     def catalog(self) -> Catalog:
         """The template's, before any set-up."""
-        return self._facts.catalog
+        facts = self._facts
+        if facts.catalog is None:
+            with self.notes.inspecting(), self.reader() as connection:
+                facts.catalog = connection.catalog()
+        return facts.catalog
 
     @property
     def volatility(self) -> Volatility:
@@ -317,14 +321,17 @@ class Database:
             return known
         with cache.lender.front.shared_setup(), self.reader() as connection:
             try:
-                catalog, functions = connection.catalog(), cache.functions.get(self.dialect.name)
+                definitions = connection.definitions()
+                catalog = definitions or connection.catalog()
+                functions = cache.functions.get(self.dialect.name)
                 if sql and functions is None:
                     functions = connection.run(sql, EVERYTHING, Mode.STATEMENT, float("inf")).rows
             except SqlError as error:
                 raise ScriptFailed.of("preprocess", None, error) from None
         if functions and not self.dialect.recipe:
             cache.functions[self.dialect.name] = functions
-        facts = Facts(catalog, Volatility(self.dialect, functions or (), catalog), {})
+        volatility = Volatility(self.dialect, functions or (), catalog)
+        facts = Facts(None if definitions else catalog, volatility, {})
         cache.facts[self._template] = facts
         return facts
 

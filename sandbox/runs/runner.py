@@ -19,7 +19,7 @@ OUT_OF_REACH = "out_of_reach"
 
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
 _UNSAVED = 1000
-_COMMIT_GAP_S = 0.02
+_COMMIT_GAP_S = 0.1
 _RENEWAL_GAP_S = 0.5
 
 

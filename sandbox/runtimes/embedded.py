@@ -131,6 +131,9 @@ class ConfinedSession(FileSession):
     def catalog(self) -> Catalog:
         return cast(Catalog, self._call("catalog"))
 
+    def definitions(self) -> Catalog | None:
+        return cast(Catalog | None, self._call("definitions"))
+
     def changed_tables(self) -> frozenset[str] | None:
         return cast(frozenset[str] | None, self._call("changed_tables"))
 
