@@ -239,7 +239,9 @@ class Rules:
             if link:
                 parent = self._source.table(link.target)
                 joins += f" JOIN {parent.reference} {alias} ON {self._match(link, alias)}"
-            cells.append(self._column(link.target if link else table.name, column, link and alias))
+                cells.append(self._column(link.target, column, alias))
+            else:
+                cells.append(self._column(table.name, column))
         same = f"COUNT(CASE WHEN {cells[0]} = {cells[1]} THEN 1 END)"
         other = f"COUNT(CASE WHEN {cells[0]} <> {cells[1]} THEN 1 END)"
         counts = self._source.counts(f"SELECT {same}, {other} FROM {table.reference} t{joins}")

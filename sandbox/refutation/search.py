@@ -214,7 +214,7 @@ class Search:
             pred_result=json_rows(pred[at][1], dialect.float_names)
             if isinstance(pred, list)
             else None,
-            pred_error=failed and failed.message,
+            pred_error=failed.message if failed else None,
             table=self._watched.tables[at] if self._watched.tables else None,
             sql="".join(f"{sql};\n" for sql in self._loader.statements(instance)),
         )
