@@ -101,6 +101,24 @@ class Query:
         selects = getattr(query, "selects", ())
         return len(selects) if selects and not any(each.is_star for each in selects) else None
 
+    def selected(self, position: int) -> str | None:
+        """A column's expression, as sqlglot writes it. That is close enough only to break ties."""
+        selects = self._levels[-1].expressions[position : position + 1] if self.width else ()
+        return selects[0].unalias().sql(self.dialect.sqlglot_name) if selects else None
+
+    @property
+    def offset_query(self) -> str | None:
+        """A query that gives its OFFSET."""
+        skips = [skip.expression for level in self._levels if (skip := level.args.get("offset"))]
+        return f"SELECT {skips[0].sql(self.dialect.sqlglot_name)}" if len(skips) == 1 else None
+
+    def clauses_that_choose_rows(self) -> list[str]:
+        from sqlglot import exp
+
+        kinds = exp.Where, exp.Having, exp.Order, exp.Limit, exp.Offset, exp.TableSample
+        found = self.tree.find_all(*kinds) if self.tree else ()
+        return [clause.sql(self.dialect.sqlglot_name) for clause in found]
+
     def sorted_further(self, keys: Sequence[str], count: int | None, offset: int = 0) -> str | None:
         """With `keys` after its own sort keys, and `count` rows in place of its own cut.
 

@@ -7,12 +7,13 @@ from typing import Any
 from dialects.results import Plan, PlanNode
 
 _NOT_STEPS = ("cost_info",)
+_ROW_COUNTS = ("rows_examined_per_scan", "rows_produced_per_join")
 
 
 def parse_plan(text: str) -> Plan:
     native = json.loads(text)
-    root = _node("query_block", native["query_block"])
-    return Plan(_total(root), root, native)
+    block = native["query_block"]
+    return Plan(_total(block), _node("query_block", block), native)
 
 
 def stated_cost(block: dict[str, Any]) -> float | None:
@@ -21,11 +22,25 @@ def stated_cost(block: dict[str, Any]) -> float | None:
     return None if cost is None else float(cost)
 
 
-def _total(node: PlanNode) -> float | None:
-    if node.op == "query block" and node.cost is not None:
-        return node.cost
-    parts = [cost for cost in map(_total, node.children) if cost is not None]
-    return sum(parts) if parts else None
+def _total(block: dict[str, Any]) -> float | None:
+    """A block's stated cost leaves out its subqueries and derived tables."""
+    parts = list(_parts(block))
+    rows = max([1, *(float(part.get(key, 1)) for part in parts for key in _ROW_COUNTS)])
+    costs = [stated_cost(block)]
+    for part in parts:
+        if "query_block" in part and (cost := _total(part["query_block"])) is not None:
+            costs.append(cost * rows if part.get("dependent") else cost)
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known else None
+
+
+def _parts(native: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """All that is inside a query block, down to the next ones."""
+    for name, value in native.items():
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, dict) and name != "query_block":
+                yield part
+                yield from _parts(part)
 
 
 def _node(name: str, native: dict[str, Any]) -> PlanNode:

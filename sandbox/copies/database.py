@@ -53,6 +53,7 @@ class Job:
     """False once it has run SQL that may vary, or lent a connection for SQL that it cannot see."""
     held: _Held | None = None
     outcomes: dict[tuple[Template, Setup, Script], Outcome] = field(default_factory=dict)
+    rolled_back: dict[Hashable, list[RowChanges | None]] = field(default_factory=dict)
 
     def do(self, work: Callable[[], T]) -> T:
         """If a reader turns out not to be enough for `work`, it starts again without one."""
@@ -178,12 +179,13 @@ class Database:
         for script in scripts:
             self._note_variation(script)
             key = "changed rows", self._template, self.setup, script
-            if (known := self._cache.get(key)) is None:
+            if (known := self._job.rolled_back.get(key) or self._cache.get(key)) is None:
                 self._job.release()
                 self.renew_time()
                 tables = self.catalog.tables
                 where = self._template, self.setup, tables
                 known = [run_rolled_back(script, *where, self._cache, self.notes)]
+                self._job.rolled_back[key] = known
                 if script.phase == "gold" and not self.variation(script.items):
                     results = chain.from_iterable((known[0] or {}).values())
                     size = sum(bytes_of(each.rows) for each in results)

@@ -12,7 +12,7 @@ from sandbox.grading.protocol.trial import Trial, run_trial, uses_default_test
 from sandbox.grading.strict import judge_strictly
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import Verdict
-from sandbox.testcases.child import NO_FUNCTION
+from sandbox.testcases.child import TASKS_FAULTS
 from sandbox.testcases.quirks import Quirks
 
 
@@ -57,8 +57,8 @@ def verdict_of_trial(trial: Trial, database: Database, quirks: Quirks) -> Verdic
         return Verdict(status="passed", message=message, tests=tests, plans=trial.plans)
     if trial.fault:
         return trial.fault
-    if quirks.honest and (broken := [test for test in failing if test.message == NO_FUNCTION]):
-        return _broken_test(broken[0].name, NO_FUNCTION)
+    if quirks.honest and (broken := [test for test in failing if test.message in TASKS_FAULTS]):
+        return _broken_test(broken[0].name, str(broken[0].message))
     cause = " ".join((failing[0].message or failing[0].status).split()).rstrip(".")
     message = f"{len(failing)} of {len(tests)} tests did not pass; {failing[0].name}: {cause:.200}"
     if found:

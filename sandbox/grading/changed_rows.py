@@ -16,7 +16,7 @@ def by_changed_rows(task: Task, database: Database) -> Judgement | None:
     """None if only the whole databases can tell. Raises `ScriptFailed`."""
     sides = database.changed_rows(task.gold_script(), task.pred_script())
     gold = next(sides, None)
-    if not (gold and any(_has_effect(*each) for each in gold.values())):
+    if not (gold and _is_visible(gold, task, database)):
         return None
     if (pred := next(sides)) is None:
         return None
@@ -28,8 +28,15 @@ def by_changed_rows(task: Task, database: Database) -> Judgement | None:
     return changes.same_state()
 
 
-def _has_effect(added: Result, removed: Result) -> bool:
-    return sorted(map(repr, added.rows)) != sorted(map(repr, removed.rows))
+def _is_visible(gold: RowChanges, task: Task, database: Database) -> bool:
+    """Whether it changes some table, and none by so little that the tolerance hides it."""
+    changed = [
+        [with_widths(each, database.dialect).rows for each in (added, removed)]
+        for added, removed in gold.values()
+        if sorted(map(repr, added.rows)) != sorted(map(repr, removed.rows))
+    ]
+    tolerance = Tolerance.of(task.options)
+    return bool(changed) and all(changes.row_difference("", a, b, tolerance) for a, b in changed)
 
 
 def _difference(

@@ -1,11 +1,14 @@
 """The `strict` comparison of an answer with the gold: its result, and what it leaves."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dialects.analysis import Variation
 from dialects.errors import SqlError
 from dialects.results import Column, Result
+from dialects.values import Row
 from sandbox.copies.database import Database
 from sandbox.copies.outcome import Outcome, ScriptFailed
 from sandbox.grading import writes
@@ -16,6 +19,7 @@ from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.compare.ordering import Ordering
 from sandbox.grading.compare.texts import dates_from_text
 from sandbox.grading.golds import against_each
+from sandbox.grading.inner_ties import other_choices
 from sandbox.grading.task import Rows, Task
 from sandbox.grading.ties import GoldOrder
 from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS, Verdict
@@ -57,6 +61,26 @@ def _judge_by_rows(task: Task, given: Rows, database: Database) -> Judgement:
 
 
 def _judge(task: Task, database: Database) -> Judgement:
+    """Where a LIMIT inside it cuts through rows that tie, the gold could have kept any of them."""
+    found = _judge_as_it_runs(task, database)
+    if found.passed or found.reason in ("column_count", "no_result"):
+        return found
+
+    def hints() -> Sequence[Row]:
+        if found.reason == "state":
+            return [*found.missing, *found.extra]
+        return database.run(task.pred_script()).result.rows
+
+    for statements in other_choices(database.for_gold, task.gold_script(), hints):
+        other = task.with_golds([statements])
+        with database.notes.apart(), suppress(ScriptFailed):
+            if (again := _judge_as_it_runs(other, database)).passed:
+                return again
+        database.for_gold.forget(other.gold_script())
+    return found
+
+
+def _judge_as_it_runs(task: Task, database: Database) -> Judgement:
     """The gold goes first, so that its faults never depend on the prediction."""
     if judged := by_changed_rows(task, database):
         return judged
@@ -64,6 +88,9 @@ def _judge(task: Task, database: Database) -> Judgement:
     writes.check_gold(gold, database)
     has_result = gold.result.columns is not None
     varies = database.for_gold.variation(task.gold_sql) if has_result else Variation.NONE
+    if varies and database.for_gold is database and not gold.changes:
+        # The answer runs on the same copy, so what the set-up took from the clock holds for both.
+        varies &= ~Variation.CLOCK | database.volatility.of(task.gold_sql)
     if varies & ~Variation.CLOCK:
         _check_repeats(task, database, gold, _MOST_RERUNS if Variation.CHANCE in varies else 1)
     pred = database.run(task.pred_script())
@@ -96,15 +123,7 @@ def _compare_results(task: Task, database: Database, gold: Outcome, pred: Result
     """Where a LIMIT cuts through rows that tie, the gold could have given any of them."""
     pred = results.with_widths(pred, database.dialect)
     order = GoldOrder(database.for_gold, gold, demanded=task.options.order is True)
-    found = _compare_in_order(task, database, order, pred)
-    if not found.passed and pred.columns and found.reason != "column_count":
-        for other in order.with_other_subquery_ties():
-            if (again := _compare_in_order(task, database, other, pred)).passed:
-                return again
-    return found
 
-
-def _compare_in_order(task: Task, database: Database, order: GoldOrder, pred: Result) -> Judgement:
     def comparable(result: Result) -> Result:
         result = results.with_widths(result, database.for_gold.dialect)
         return result if database.for_gold.dialect.has_time_types else dates_from_text(result, pred)

@@ -7,7 +7,7 @@ Tied rows change places, and no others do, so ties end wherever both runs have g
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from dialects.analysis import Query
+from dialects.analysis import Query, Sorting
 from dialects.results import Result
 from dialects.values import Json
 from sandbox.copies.database import Database
@@ -16,8 +16,6 @@ from sandbox.grading.compare.ordering import Ordering, Window, ordering_between
 from sandbox.grading.compare.results import same_rows
 
 _ROWS_PAST_A_CUT = 1000
-_SUBQUERIES_TRIED = 4
-_TIED_ROWS_TRIED = 32
 
 
 class GoldOrder:
@@ -57,15 +55,6 @@ class GoldOrder:
             return None
         return self._window if self._window.cuts_a_tie() else None
 
-    def with_other_subquery_ties(self) -> Iterator["GoldOrder"]:
-        """The gold as it runs when a subquery's LIMIT keeps others of its tied rows."""
-        subqueries = [each for each in self.query.subqueries_that_cut() if _sorts(each[0])]
-        for subquery, before, after in subqueries[:_SUBQUERIES_TRIED]:
-            for sql in self._tie_breaks(subquery):
-                other = self.run_instead(f"{before}{sql}{after}")
-                if other and other.result.rows != self.gold.result.rows:
-                    yield GoldOrder(self._database, other, demanded=self._demanded)
-
     def run_instead(self, sql: str | None) -> Outcome | None:
         """In place of the statement that gives the result. None if it fails."""
         if sql is None:
@@ -76,11 +65,11 @@ class GoldOrder:
     def window_of(self, query: Query, result: Result) -> Window | None:
         """The rows that `query` sorts, as far as the tie that its `result` ends in."""
         sorting = query.sorting
-        if not sorting or sorting.offset is None:
+        if not sorting or (start := self._offset_of(query, sorting)) is None:
             return None
-        end, most = sorting.offset + len(result.rows), self._database.settings.max_result_rows
+        end, most = start + len(result.rows), self._database.settings.max_result_rows
         counts = [end, min(end + _ROWS_PAST_A_CUT, most), most] if sorting.cuts else [None]
-        for keys in self._further_keys(result):
+        for keys in self._further_keys(query, result):
             order = None
             for count in counts:
                 if not (longer := self._both_ways(query, keys, count)):
@@ -89,7 +78,7 @@ class GoldOrder:
                 if order.is_whole_up_to(end):
                     break
             if order:
-                return Window(order, sorting.offset, end)
+                return Window(order, start, end, keys)
         return None
 
     @cached_property
@@ -106,13 +95,18 @@ class GoldOrder:
             self._database.notes.warn("ties_unknown")
         return chosen if is_found else None
 
+    def _offset_of(self, query: Query, sorting: Sorting) -> int | None:
+        if sorting.offset is None and (asked := self.run_instead(query.offset_query)):
+            return next((n for (n,) in asked.result.rows if type(n) is int and n >= 0), None)
+        return sorting.offset
+
     def _both_ways(self, query: Query, keys: Sequence[str], count: int | None) -> Ordering | None:
         downwards = [f"{key} {self._database.dialect.reversed_sort}" for key in keys]
         up = self.run_instead(query.sorted_further(keys, count))
         down = up and self.run_instead(query.sorted_further(downwards, count))
         return ordering_between(up.result.rows, down.result.rows) if up and down else None
 
-    def _further_keys(self, result: Result) -> Iterator[list[str]]:
+    def _further_keys(self, query: Query, result: Result) -> Iterator[list[str]]:
         """The best first. An engine may refuse some: it cannot sort JSON, or a key twice."""
         dialect, columns = self._database.dialect, result.columns or ()
         positions = range(1, len(columns) + 1)
@@ -121,36 +115,23 @@ class GoldOrder:
         def holding(kind: type) -> list[int]:
             return [n for n in positions if any(type(row[n - 1]) is kind for row in result.rows)]
 
-        if dialect.exact_sort_key and (texts := holding(str)):
-            names = {n: dialect.quote(columns[n - 1].name) for n in texts}
-            yield plain + [dialect.exact_sort_key.format(position=n, name=names[n]) for n in texts]
+        names = {n: dialect.quote(columns[n - 1].name) for n in positions}
+
+        def as_text(chosen: Sequence[int]) -> list[str]:
+            return [f"CONCAT({query.selected(n - 1) or names[n]}, '')" for n in chosen]
+
+        exact = dialect.exact_sort_key
+        texts = [exact.format(position=n, name=names[n]) for n in holding(str)] if exact else []
+        if documents := holding(Json):
+            yield [str(n) for n in positions if n not in documents] + texts + as_text(documents)
+        if texts:
+            yield plain + texts
         yield plain
-        sorted_by = self.query.sort_key_names
+        sorted_by = query.sort_key_names
         refused = {
-            *holding(Json),
+            *documents,
             *(n for n in positions if columns[n - 1].name.lower() in sorted_by),
         }
         if rest := [str(n) for n in positions if n not in refused and str(n) not in sorted_by]:
             yield rest
-
-    def _tie_breaks(self, subquery: Query) -> Iterator[str]:
-        sorting = subquery.sorting
-        if not sorting or sorting.kept is None or sorting.offset is None:
-            return
-        count, offsets = sorting.kept, range(0)
-        keys = [str(n + 1) for n in range(subquery.width or 1)]
-        if alone := self.run_instead(subquery.sql):  # It may need the query around it.
-            window = self.window_of(subquery, alone.result)
-            if window and not window.cuts_a_tie():
-                return
-            keys = next(self._further_keys(alone.result))
-            keys = keys[: len(alone.result.columns or ())]
-            offsets = window.tie_at_the_end() if window and count == 1 else offsets
-        downwards = [f"{key} {self._database.dialect.reversed_sort}" for key in keys]
-        ways = [(keys, sorting.offset), (downwards, sorting.offset)]
-        ways += [(keys, offset) for offset in offsets[:_TIED_ROWS_TRIED]]
-        yield from filter(None, (subquery.sorted_further(by, count, skip) for by, skip in ways))
-
-
-def _sorts(query: Query) -> bool:
-    return bool(query.sorting and query.sorting.keys)
+        yield as_text(positions)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from dialects.analysis import Variation
+from dialects.analysis import Query, Variation
 from dialects.errors import SqlError
 from dialects.results import Result, Table
 from dialects.values import Row
@@ -19,7 +19,9 @@ from sandbox.grading.schema.probing import Prober, Role, Seen
 from sandbox.grading.task import Task
 from sandbox.grading.verdict import DIFFERS_BETWEEN_RUNS
 
+_EXACT = Tolerance(0, 0)
 _RUNS_BY_CHANCE = 4
+_RUNS_OF_A_CHOICE = 10
 _GOLDS_SHARE_OF_TIME = 1 / 3
 _NOTHING_TO_COMPARE = SqlError(
     "not_comparable",
@@ -37,6 +39,25 @@ def check_gold(gold: Outcome, database: Database) -> None:
         raise ScriptFailed.of("gold", None, _ON_ANOTHER_ENGINE)
     if gold.result.columns is None and not has_effect:
         raise ScriptFailed.of("gold", None, _NOTHING_TO_COMPARE)
+    if made and _may_choose_rows_by_chance(gold, database):
+        for _ in range(_RUNS_OF_A_CHOICE):
+            if _checksums(database.run(gold.script, anew=True).checked()) != _checksums(gold):
+                raise ScriptFailed.of("gold", None, _VARIES)
+
+
+def _may_choose_rows_by_chance(gold: Outcome, database: Database) -> bool:
+    """Then no cell can be told apart as the one that chance fills."""
+    items, volatility = gold.script.items, database.volatility
+    if database.for_gold is not database or Variation.CHANCE not in volatility.of(items):
+        return False
+    queries = (Query.of(sql, database.dialect) for sql in database.statements(items))
+    clauses = [f"SELECT {sql}" for query in queries for sql in query.clauses_that_choose_rows()]
+    return Variation.CHANCE in volatility.of(clauses)
+
+
+def _checksums(outcome: Outcome) -> dict[str, str]:
+    tables = outcome.changes.tables if outcome.changes else {}
+    return {name: rows.checksum for name, rows in tables.items()}
 
 
 def difference(task: Task, database: Database, gold: Outcome, pred: Outcome) -> Judgement | None:
@@ -92,8 +113,33 @@ def _row_difference(
         )
     found = _first_difference(task, golds, given)
     if found and database.variation(gold.script.items) & (Variation.CLOCK | Variation.CHANCE):
-        return _allowing_for_variation(task, database, gold, pred, tables)
-    return found
+        found = _allowing_for_variation(task, database, gold, pred, tables)
+    return found or _hidden_difference(task, database, gold, pred, golds, given)
+
+
+def _hidden_difference(
+    task: Task,
+    database: Database,
+    gold: Outcome,
+    pred: Outcome,
+    golds: dict[Table, list[Row] | None],
+    given: dict[Table, list[Row] | None],
+) -> Judgement | None:
+    """If the gold changes a table by less than the tolerance, doing nothing would pass."""
+    made, tolerance = gold.changes, Tolerance.of(task.options)
+    if not (made and tolerance.is_default):
+        return None
+    old = [table for table in made.before.tables if table in golds and table.name in made.tables]
+    if old and not (pred.changes and pred.changes.tables):
+        return changes.state(old[0].name, f"The gold changes {old[0].name}; the answer does not.")
+
+    def differ(table: Table, rows: list[Row] | None, by: Tolerance) -> Judgement | None:
+        return changes.row_difference(table.name, golds[table] or [], rows or [], by)
+
+    inexact = [table for table in old if differ(table, given[table], _EXACT)]
+    before = _rows_after(database, Outcome(gold.script._replace(items=())), inexact)
+    slight = [table for table in inexact if not differ(table, before[table], tolerance)]
+    return differ(slight[0], given[slight[0]], _EXACT) if slight else None
 
 
 def _allowing_for_variation(

@@ -8,7 +8,7 @@ import pickle
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -21,6 +21,9 @@ from sandbox.testcases.wire import to_owner
 
 LONGEST_OUTPUT = 2**16
 NO_FUNCTION = "it defines no function test_case"
+NOT_CALLABLE = "its test_case does not take the four arguments"
+NEVER_RUNS = "its test_case is async or a generator, and so would never run"
+TASKS_FAULTS = (NO_FUNCTION, NOT_CALLABLE, NEVER_RUNS)
 _FILE = "<test>"
 _ROWS = "pred_query_result"
 
@@ -93,11 +96,15 @@ def _run(
         exec(assertions.compile(source, _FILE), names)
         if not callable(test := dict.get(names, "test_case")):
             return "error", NO_FUNCTION
-        parameters = inspect.signature(test).parameters
-        if "conditions" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-            returned = test(*arguments, conditions=conditions)
-        else:
-            returned = test(*arguments)
+        signature = inspect.signature(test)
+        parameters = signature.parameters.values()
+        asks = any(p.name == "conditions" or p.kind is p.VAR_KEYWORD for p in parameters)
+        more = {"conditions": conditions} if asks else {}
+        if quirks.honest and not _fits(signature, arguments, more):
+            return "error", NOT_CALLABLE
+        returned = test(*arguments, **more)
+        if quirks.honest and isinstance(returned, Awaitable | Generator | AsyncGenerator):
+            return "error", NEVER_RUNS
         if quirks.honest and isinstance(returned, int) and not returned:
             return "failed", f"it returned {returned}"
     except AssertionError as failure:
@@ -105,6 +112,14 @@ def _run(
     except BaseException as error:
         return "error", f"{type(error).__name__}: {error}"[:LONGEST_OUTPUT].removesuffix(": ")
     return "passed", None
+
+
+def _fits(signature: inspect.Signature, arguments: tuple[Any, ...], more: dict[str, Any]) -> bool:
+    try:
+        signature.bind(*arguments, **more)
+    except TypeError:
+        return False
+    return True
 
 
 def _explained(failure: AssertionError, assertions: Assertions) -> str:

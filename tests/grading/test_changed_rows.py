@@ -57,3 +57,17 @@ def test_a_later_task_sees_nothing_of_it(shop):
         )["score"]
         == 1
     )
+
+
+@pytest.mark.parametrize("field", ["db_sql", "preprocess_sql"])
+def test_the_tolerance_does_not_hide_all_that_the_gold_does(service, dialect, field):
+    shop = Shop(service, dialect, "" if field == "db_sql" else "shop")
+    table = {field: "CREATE TABLE t (x FLOAT); INSERT INTO t VALUES (1000.00001), (3)"}
+
+    def score(gold, pred):
+        return shop.compare(f"UPDATE t SET x = {gold}", f"UPDATE t SET x = {pred}", **table)[
+            "score"
+        ]
+
+    assert [score("ROUND(x)", pred) for pred in ("ROUND(x + 0.1)", "x", "x - 1e-6")] == [1, 0, 0]
+    assert score("x * 1.1", "x * 1.1 + 1e-9") == 1

@@ -217,7 +217,40 @@ def test_strict_takes_a_false_return_as_a_failure_and_a_broken_test_as_the_tasks
         "passed",
     ]
     assert {status(pred, "def test_case(:") for pred in ("SELECT 1", "SELEC")} == {"setup_error"}
-    assert status("SELECT 1", "x = 1") == "setup_error"
+    for source in (
+        "x = 1",
+        "def test_case(conn): pass",
+        "async def test_case(*arguments): assert False",
+        "def test_case(*arguments): assert False; yield",
+    ):
+        assert status("SELECT 1", source) == "setup_error"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["sol_sqls, pred_sqls", "pred_sqls[-1:], sol_sqls[-1:]", "[pred_sqls[0] + ' ;'], sol_sqls"],
+)
+def test_strict_keeps_the_golds_order_however_a_test_passes_the_two(lite, arguments):
+    test, gold = f"assert ex_base({arguments}, db_name, conn)", "SELECT d FROM digit ORDER BY d"
+    asked = {"gold_sql": ["SELECT 1", gold], "profile": "strict"}
+    assert [lite.run_tests(f"{gold} {way}", test, **asked)["score"] for way in ("ASC", "DESC")] == [
+        1,
+        0,
+    ]
+
+
+@pytest.mark.dialects("mysql")
+def test_work_in_a_subquery_is_not_free(shop):
+    slow = "SELECT COUNT(*) AS n FROM digit a, digit b WHERE a.d = b.d"
+    dependent = "SELECT SUM((SELECT COUNT(*) FROM digit b WHERE b.d = a.d)) FROM digit a"
+    quick = "SELECT COUNT(*) FROM digit"
+    for old, new, score in (
+        (slow, f"SELECT n FROM ({slow}) t", 0),
+        (slow, f"{quick} WHERE d < ({slow})", 0),
+        (dependent, quick, 1),
+    ):
+        task = {"gold_sql": quick, "issue_sql": old, "efficiency": True, "profile": "strict"}
+        assert shop.run_tests(new, CHEAPER, **task)["score"] == score, new
 
 
 @pytest.mark.dialects("postgresql")

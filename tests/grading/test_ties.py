@@ -91,3 +91,58 @@ def test_ties_at_a_limit_hold_under_options(lite, options, pred):
     gold = "SELECT name, stock FROM item ORDER BY stock DESC, kind LIMIT 2"
     assert lite.compare(gold, pred)["score"] == 0
     assert lite.compare(gold, pred, options=options)["score"] == 1
+
+
+def numbers(*values):
+    return " UNION ALL ".join(f"SELECT {value}" for value in values)
+
+
+EVEN = "FROM digit ORDER BY d % 2 LIMIT"
+INNER_LIMITS = [
+    (f"SELECT d FROM (SELECT d {EVEN} 2) t", numbers(8, 4), numbers(8, 8), numbers(8, 1)),
+    (f"SELECT SUM(d) FROM (SELECT d {EVEN} 2) t", numbers(8), numbers(16), numbers(7)),
+    (f"SELECT (SELECT d {EVEN} 1), (SELECT d + 1 {EVEN} 1)", "SELECT 4, 7", "SELECT 4, 6"),
+    (f"WITH digit (d) AS ({numbers(10, 12, 14, 15)}), t AS (SELECT d {EVEN} 1) SELECT d FROM t", numbers(12), numbers(15), numbers(2)),
+    (f"CREATE TEMPORARY TABLE t AS SELECT d {EVEN} 1; SELECT d FROM t", numbers(4), numbers(5)),
+    (f"INSERT INTO digit SELECT d {EVEN} 1", "INSERT INTO digit VALUES (4)", "INSERT INTO digit VALUES (5)"),
+]  # fmt: skip
+
+
+def scores(shop, gold, *preds):
+    return [
+        each["score"] for each in shop.batch([{"gold_sql": gold, "pred_sql": p} for p in preds])
+    ]
+
+
+def test_a_limit_anywhere_in_the_gold_may_keep_any_tied_rows(shop):
+    for gold, right, *wrong in INNER_LIMITS:
+        assert scores(shop, gold, right, *wrong) == [1] + [0] * len(wrong), gold
+
+
+def test_a_write_may_choose_any_tied_row(shop, dialect):
+    cut = "WHERE stock < 9 OR stock IS NULL ORDER BY kind DESC LIMIT 1"
+    rows = cut if dialect == "mysql" else f"WHERE id = (SELECT id FROM item {cut})"
+    preds = (f"UPDATE item SET name = 'x' WHERE id = {n}" for n in (1, 2, 4))
+    assert scores(shop, f"UPDATE item SET name = 'x' {rows}", *preds) == [1, 1, 0]
+
+
+def test_the_answer_leads_to_its_choice_among_very_many(lite):
+    tied = "SELECT a.d * 10 + b.d AS n FROM digit a, digit b ORDER BY a.d = 9 LIMIT 3"
+    right, wrong = (lite.compare(f"SELECT n FROM ({tied})", numbers(7, 50, n)) for n in (88, 99))
+    assert [(each["score"], each["warnings"]) for each in (right, wrong)] == [
+        (1, []),
+        (0, ["ties_unknown"]),
+    ]
+
+
+@pytest.mark.dialects("sqlite", "postgresql", "duckdb")
+def test_an_offset_may_be_computed(shop):
+    gold = f"SELECT d {EVEN} 1 OFFSET (SELECT COUNT(*) + 2 FROM item)"
+    assert scores(shop, gold, "SELECT 1", "SELECT 9", "SELECT 8") == [1, 1, 0]
+
+
+@pytest.mark.dialects("postgresql", "mysql")
+def test_rows_tie_though_the_engine_cannot_sort_their_columns(shop, dialect):
+    for cell in ("JSON_ARRAY(id)",) if dialect == "mysql" else ("to_json(id)", "point(id, 0)"):
+        preds = (f"SELECT {cell} FROM item WHERE id = {n}" for n in (3, 4, 1))
+        assert scores(shop, f"SELECT {cell} FROM item ORDER BY kind LIMIT 1", *preds) == [1, 1, 0]

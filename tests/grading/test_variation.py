@@ -127,3 +127,20 @@ def test_a_date_that_sqlite_gives_as_text_equals_that_date(shop):
     for day, score in (("01", 1), ("02", 0)):
         pred = f"SELECT DATE '2024-03-{day}', TIMESTAMP '2024-03-01 12:30'"
         assert shop.compare(gold, pred, gold_dialect="sqlite")["score"] == score
+
+
+@pytest.mark.dialects("sqlite")
+def test_a_write_to_rows_that_chance_chooses_is_not_comparable(shop):
+    chosen = "SELECT d FROM digit ORDER BY random() LIMIT 1"
+    for gold in (f"DELETE FROM digit WHERE d = ({chosen})", f"INSERT INTO digit {chosen}"):
+        for pred in ("DELETE FROM digit WHERE d = 3", "INSERT INTO digit VALUES (77)"):
+            assert fault(shop.compare(gold, pred)) == NOT_COMPARABLE
+    gold = "DELETE FROM digit WHERE d = 3 AND random() IS NOT NULL"
+    assert shop.compare(gold, "DELETE FROM digit WHERE d = 3")["score"] == 1
+
+
+@pytest.mark.dialects("postgresql")
+def test_an_answer_that_writes_is_scored_after_a_set_up_that_read_the_clock(shop):
+    task = {"preprocess_sql": "CREATE TABLE log AS SELECT 1 AS n, clock_timestamp() AS seen"}
+    preds = (f"CREATE INDEX ON log (n); SELECT n + {n}, seen FROM log" for n in (0, 1))
+    assert [shop.compare("SELECT * FROM log", pred, **task)["score"] for pred in preds] == [1, 0]

@@ -63,6 +63,8 @@ class Window:
     order: Ordering
     start: int
     end: int
+    keys: Sequence[str] = ()
+    """The further sort keys under which the query gives the rows in this order."""
 
     def cuts_a_tie(self) -> bool:
         """Equal rows are never one tie here, since a choice between them changes nothing."""

@@ -59,9 +59,14 @@ class StrictHelpers(Helpers):
 
     def ex_base(self, first: list[str], second: list[str], ordered: bool, as_dict: bool) -> int:
         task, evidence = self.task, self._evidence
-        if (tuple(first), tuple(second)) == (task.pred_sql, task.gold_sql):
+        if self._is_the_tasks_pair(first, second) or self._is_the_tasks_pair(second, first):
             comparison = self._comparison()
             found = Judgement(comparison.status == "passed", comparison.reason, comparison.message)
+            is_whole = self._statements(*first, *second) in (
+                self._statements(*task.pred_sql, *task.gold_sql),
+                self._statements(*task.gold_sql, *task.pred_sql),
+            )
+            found.passed |= comparison.reason == "state" and not is_whole
             has_result = evidence.gold.result.columns is not None
             if found.passed and ordered and has_result and not evidence.order.exact():
                 found = self._judge(evidence.gold.result, evidence.pred.result, ordered=True)
@@ -96,6 +101,21 @@ class StrictHelpers(Helpers):
         if not all(side and None not in side for side in costs):
             return self._differ(Judgement(False, None, "Some of the work has no cost in a plan."))
         return int(sum(filter(None, costs[1])) < sum(filter(None, costs[0])))
+
+    def _is_the_tasks_pair(self, pred: Sequence[str], gold: Sequence[str]) -> bool:
+        """Whether they are the answer and the gold, or the ends of them that give their results."""
+        given = self._statements(*pred), self._statements(*gold)
+        whole = self._statements(*self.task.pred_sql), self._statements(*self.task.gold_sql)
+        runs = self._evidence.pred, self._evidence.gold
+        return given == whole or all(
+            run.result.columns is not None
+            and part == own[len(own) - len(part) :]
+            and len(own) - len(part) <= run.statement
+            for part, own, run in zip(given, whole, runs, strict=True)
+        )
+
+    def _statements(self, *items: str) -> list[str]:
+        return [sql.strip() for sql in units_of(self.copy.dialect, items)]
 
     def _comparison(self) -> Verdict:
         comparison = self._evidence.comparison
