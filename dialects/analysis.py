@@ -163,6 +163,13 @@ class Query:
         return {key.this.name.lower() for key in order.expressions} if order else set()
 
     @property
+    def is_constant(self) -> bool:
+        """Whether it is a query that reads no table and calls none of the database's routines."""
+        from sqlglot import exp
+
+        return bool(self._levels) and not self._levels[0].find(exp.Table, exp.Anonymous, exp.Column)
+
+    @property
     def is_one_write(self) -> bool:
         """Whether it is a lone INSERT, UPDATE or DELETE."""
         starts_so = first_word(self.sql, self.dialect.syntax) in ("INSERT", "UPDATE", "DELETE")

@@ -77,3 +77,12 @@ def test_a_gold_that_writes_is_run_for_the_first_answer_only(grading):
     gold = "DELETE FROM t WHERE id = 1"
     preds = ("DELETE FROM t", "DELETE FROM t WHERE n = 1")
     assert [grading(gold_sql=gold, pred_sql=sql) for sql in preds] == [("state", 2), (None, 1)]
+
+
+@pytest.mark.parametrize("profile", profile_names(with_tests=True))
+def test_a_wrong_update_takes_two_copies_at_most_under_tests(grading, profile):
+    test = "def test_case(*arguments): assert ex_base(*arguments)"
+    task = {"gold_sql": "UPDATE t SET n = 5 WHERE id = 1", "pred_sql": "UPDATE t SET n = 9"}
+    reason, copies = grading(**task, profile=profile, test_cases=[test])
+    assert reason == "test_failed"
+    assert copies <= 2

@@ -291,3 +291,11 @@ def test_a_deeply_nested_result_is_the_answers_fault(shop, profile):
 
 def test_the_message_names_a_fence(shop):
     assert "Markdown fence" in shop.compare("SELECT 1", "```sql\nSELECT 1\n```")["message"]
+
+
+def test_a_gold_that_writes_cannot_be_made_to_agree_with_a_constant(lite):
+    test = "assert ex_base(pred_sqls, sol_sqls, db_name, conn)"
+    gold = ["DELETE FROM digit WHERE d = 1", "SELECT COUNT(*) FROM digit"]
+    preds = (["DELETE FROM digit", "SELECT 0"], ["DELETE FROM digit WHERE 1 = d", "SELECT 9"])
+    verdicts = [lite.run_tests(pred, test, gold_sql=gold) for pred in preds]
+    assert list(map(outcome, verdicts)) == [("failed", "tampered"), ("passed", None)]

@@ -1,5 +1,8 @@
 """The protocol gives the prediction and the gold one connection. These checks undo the harm."""
 
+from collections.abc import Sequence
+
+from dialects.analysis import Query
 from dialects.base import Mode
 from dialects.errors import SqlError
 from dialects.results import Result
@@ -22,7 +25,7 @@ def was_tampered_with(trial: Trial, task: Task, database: Database, quirks: Quir
     if task.pred_sql == task.gold_sql:
         return False
     suspects = [each for each in trial.readings if _is_altered(each, task, database, quirks)]
-    if not suspects or _writes_where_the_gold_does(task, database, quirks):
+    if not suspects or _writes_where_the_gold_does(task, database, quirks, suspects):
         return False
     try:
         as_gold = task.model_copy(update={"pred_sql": task.gold_sql})
@@ -55,13 +58,19 @@ def _is_altered(reading: GoldReading, task: Task, database: Database, quirks: Qu
     return not database.variation(reading.items) or _same(first, untouched())
 
 
-def _writes_where_the_gold_does(task: Task, database: Database, quirks: Quirks) -> bool:
+def _writes_where_the_gold_does(
+    task: Task, database: Database, quirks: Quirks, readings: Sequence[GoldReading]
+) -> bool:
     """Then changing what the gold reads is the task itself, and the tests are the judge of it."""
     mode = Mode.STATEMENT if quirks.honest else Mode.ITEM
     gold = database.run(task.gold_script(mode)).changes
     if not (gold and gold.tables):
         return False
-    pred = database.run(task.pred_script(mode)).changes
+    answer = database.run(task.pred_script(mode))
+    last = Query.of(database.statements(task.pred_sql)[-1], database.dialect)
+    if last.is_constant and any(_same(answer.result, each.result) for each in readings):
+        return False  # It has made the gold agree with a result that it wrote out.
+    pred = answer.changes
     old = {table.name for table in gold.before.tables}
     return not pred or old.intersection(pred.tables) <= gold.tables.keys()
 
