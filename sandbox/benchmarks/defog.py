@@ -46,7 +46,8 @@ class Defog(Format):
     without_solutions = "give each task a query"
 
     def recognises(self, record: Record) -> bool:
-        return all(map(record.has, ("question", "query", "db_name")))
+        has_fields = all(map(record.has, ("question", "query", "db_name")))
+        return has_fields and not record.has("gold_sql", "sol_sql", "gold_result")
 
     def own_fields(self, record: Record, dialect: str) -> dict[str, Any]:
         return {"db_id": record.get("db_name"), "gold_sql": record.get("query")}

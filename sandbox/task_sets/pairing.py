@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sandbox.files.record import BadFile, Record, Tally, counted, id_key, quoted
@@ -9,6 +10,8 @@ from sandbox.task_sets.answer_files import AnswerFile
 from sandbox.task_sets.task_set import TaskSet
 
 _SUBSET = "if the tasks are a part of the answers' set, use --ignore-unknown"
+_SEARCHED = 50
+"""So many prompts that lack their own question are searched for another's."""
 
 
 class Labelled(NamedTuple):
@@ -31,6 +34,28 @@ def label_answers(answers: AnswerFile, task_set: TaskSet, ignore_unknown: bool) 
         return Labelled(answers.records)
     pairing = _Pairing(answers, task_set, ignore_unknown)
     return pairing.by_keys() if answers.shape == "keyed" else pairing.in_order()
+
+
+class QuestionCheck:
+    """Ids and order can fit by chance, as row numbers do. An answer's question can show that."""
+
+    def __init__(self, task_set: TaskSet) -> None:
+        self._task_set = task_set
+
+    def check(self, record: Record, position: int) -> None:
+        """Raises BadFile if it answers another task than the one at `position`."""
+        if not (asked := _plain(record.text("question"))):
+            return
+        task = self._task_set[position]
+        if asked != _plain(task.question) and asked in self._ids:
+            raise record.fault(
+                f"would be paired with task {task.id}, but has the question of task"
+                f" {self._ids[asked]}; correct its id, or leave out the ids to pair by question"
+            )
+
+    @cached_property
+    def _ids(self) -> dict[str, object]:
+        return {_plain(entry.question): entry.id for entry in self._task_set.of_file()}
 
 
 class _Pairing:
@@ -132,6 +157,9 @@ class _Pairing:
             return False
         reworded = Tally(task.key for question, task in pairs if task.question not in question)
         if 2 * reworded.count >= len(pairs):
+            return False
+        odd = [(question, task) for question, task in pairs if task.question not in question]
+        if any(task.question in question for question, _ in odd[:_SEARCHED] for _, task in odd):
             return False
         if reworded:
             self._task_set.notes.append(

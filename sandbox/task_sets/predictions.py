@@ -15,7 +15,7 @@ from sandbox.task_sets.answer_files import (
     open_answers,
 )
 from sandbox.task_sets.joining import Join, whole_number
-from sandbox.task_sets.pairing import label_answers
+from sandbox.task_sets.pairing import QuestionCheck, label_answers
 from sandbox.task_sets.task_set import TaskSet
 
 MAX_ANSWERS = 1024
@@ -61,11 +61,13 @@ def answer_from_json(task_set: TaskSet, value: Any, name: str, ignore_unknown: b
 def _add(task_set: TaskSet, answers: AnswerFile, file: int, ignore_unknown: bool) -> None:
     labelled = label_answers(answers, task_set, ignore_unknown)
     join = Join(task_set, answers.name)
+    questions = QuestionCheck(task_set)
     attempts: set[int] = set()
     for record in labelled.records:
         position = join.position_of(record)
         if position is None:
             continue
+        questions.check(record, position)
         for attempt, sql in enumerate(_samples(record), whole_number(record, "attempt") or 0):
             attempts.add(attempt)
             if len(attempts) > MAX_ANSWERS:

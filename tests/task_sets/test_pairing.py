@@ -92,6 +92,26 @@ def test_what_does_not_fit_is_refused(tmp_path, name, content, message):
         paired(tmp_path, name, content)
 
 
+@pytest.mark.parametrize("label", ["id", "position", None])
+def test_an_answer_to_another_tasks_question_is_refused(tmp_path, label):
+    tasks, asked = bird([0, 1, 2]), ["What is 1?", "What is 0?", ""]
+    content = [{"question": question, "pred_sql": "x"} for question in asked]
+    content = [each | ({label: n} if label else {}) for n, each in enumerate(content)]
+    with pytest.raises(BadFile, match="with task 0, but has the question of task 1"):
+        paired(tmp_path, "p.json", content, tasks)
+
+
+def test_two_swapped_prompts_are_not_taken_for_reworded_ones(tmp_path):
+    content = [[f"Write SQL. What is {n}?", "x"] for n in (0, 2, 1, 3, 4)]
+    with pytest.raises(BadFile, match="cannot pair"):
+        paired(tmp_path, "p.json", content, bird(range(5)))
+
+
+def test_a_field_called_query_never_displaces_a_gold(tmp_path):
+    task = {"db_id": "a", "db_name": "a", "question": "?", "query": "model's", "gold_sql": "gold"}
+    assert read(tmp_path, "t.json", [task])[0].gold_sql == ["gold"]
+
+
 def test_a_blank_line_is_an_empty_answer_unless_it_ends_a_session(tmp_path, monkeypatch):
     assert paired(tmp_path, "p.txt", "a\n\nc\n\n")[0] == ["a", [], "c"]
     assert paired(tmp_path, "p.txt", "a\nb\n\n")[0] == ["a", "b", []]
