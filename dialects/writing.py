@@ -24,6 +24,10 @@ class RowWriter:
 
     scan_backwards: tuple[str, str] | None = None
     """Statements that make the session read tables from the end, and from the start again."""
+    stores_by_key = False
+    """Whether the order of an INSERT's rows never shows in a table that has a key."""
+    fails_if: str | None = None
+    """Where a scalar subquery may have several rows: a true value, or an error if `{}` holds."""
 
     def emptying(self, tables: Sequence[str]) -> list[str]:
         """`tables` has children first, and every table that refers to one of them."""

@@ -9,6 +9,8 @@ from dialects.writing import RowWriter
 
 
 class MySQLWriter(RowWriter):
+    stores_by_key = True
+
     def emptying(self, tables: Sequence[str]) -> list[str]:
         # Deleted rows would slow each query until the server got round to purging them.
         truncates = [f"TRUNCATE TABLE {table}" for table in tables]

@@ -11,6 +11,7 @@ class SQLiteWriter(RowWriter):
         "PRAGMA reverse_unordered_selects = ON",
         "PRAGMA reverse_unordered_selects = OFF",
     )
+    fails_if = "abs(-9223372036854775807 - ({}))"
 
     def emptying(self, tables: Sequence[str]) -> list[str]:
         # Some builds overwrite each freed page, which takes as long as the table is large.

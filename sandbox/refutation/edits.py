@@ -1,6 +1,7 @@
 """Changes to an instance. Each gives a new one that is valid, or None."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from dialects.values import Row
@@ -89,11 +90,28 @@ def merged(
     return found if rules.hold(found) else None
 
 
-def renumbered(instance: Instance, rules: Rules, compared: frozenset[tuple[str, str]]) -> Instance:
-    """With each table's keys handed out in the opposite order, so that it is stored backwards.
+def stored_otherwise(
+    instance: Instance, rules: Rules, compared: frozenset[tuple[str, str]]
+) -> Iterator[Instance]:
+    """Backwards, and then with each row first in its table: `a, b, a` reads the same backwards."""
+    yield _reordered(instance, rules, compared, rules.tables, lambda items: items[::-1])
+    for name, rows in instance.items():
+        for start in range(1, len(rows)):
+            yield _reordered(instance, rules, compared, [name], partial(_rotated, start))
 
-    A key that a statement names stays where it is.
-    """
+
+def _rotated(start: int, items: Sequence[Any]) -> Sequence[Any]:
+    return [*items[start:], *items[:start]]
+
+
+def _reordered(
+    instance: Instance,
+    rules: Rules,
+    compared: frozenset[tuple[str, str]],
+    tables: Iterable[str],
+    reorder: Callable[[Sequence[Any]], Sequence[Any]],
+) -> Instance:
+    """The keys move too, as some engines store by them. One that a statement names stays."""
     found = dict(instance)
 
     def swap(table: str, column: int, other: Mapping[Any, Any], done: set[tuple[str, int]]) -> None:
@@ -108,7 +126,8 @@ def renumbered(instance: Instance, rules: Rules, compared: frozenset[tuple[str, 
                     form = link.in_own_form
                     swap(link.table, own, {form(a): form(b) for a, b in other.items()}, done)
 
-    for name, table in rules.tables.items():
+    for name in tables:
+        table, found[name] = rules.tables[name], tuple(reorder(found[name]))
         referring = {n for link in rules.parents[name] for n in link.columns}
         for column in set(table.primary_key) - referring:
             names = {table.names[column].lower()} | {
@@ -120,5 +139,5 @@ def renumbered(instance: Instance, rules: Rules, compared: frozenset[tuple[str, 
             named = {text for each, text in compared if each in names}
             keys = {row[column] for row in found[name] if str(row[column]).lower() not in named}
             ordered = sorted(keys, key=lambda k: (0, k) if isinstance(k, int) else (1, str(k)))
-            swap(name, column, dict(zip(ordered, reversed(ordered), strict=True)), set())
+            swap(name, column, dict(zip(ordered, reorder(ordered), strict=True)), set())
     return found

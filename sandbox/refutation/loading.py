@@ -79,17 +79,20 @@ class Loader:
             found[name] = tuple(placed)
         return found
 
-    def statements(self, instance: Instance) -> list[str]:
+    def statements(self, instance: Instance, *, as_ordered: bool = False) -> list[str]:
+        """With `as_ordered` a row may be stored before its parent, which an engine may refuse."""
         if not (self._to_itself or self._in_circles):
             return [sql for name, rows in instance.items() if rows for sql in self._add(name, rows)]
-        found, ordered = [], self.in_order(instance)
+        as_ordered = as_ordered and not self._writer.stores_by_key
+        found, ordered = [], dict(instance) if as_ordered else self.in_order(instance)
         for link in self._in_circles:
             nulls = [None] * len(link.columns)
             ordered[link.table] = tuple(
                 with_cells(row, link.columns, nulls) for row in ordered[link.table]
             )
         for name, rows in ordered.items():
-            found += [sql for row in rows for sql in self._add(name, [row])]
+            parts = [rows] if as_ordered and rows else [(row,) for row in rows]
+            found += [sql for part in parts for sql in self._add(name, part)]
         return found + [sql for link in self._in_circles for sql in self._close(link, instance)]
 
     def _can_wait(self, link: Link) -> bool:

@@ -13,6 +13,7 @@ WRITES = (exp.Insert, exp.Update, exp.Delete)
 _COMPARISONS = (exp.Predicate, exp.Nullif)
 _PEERS_ALIKE = (exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist)
 _ORDER_FREE = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, *_PEERS_ALIKE)
+_TAKE_ROWS = (exp.From, exp.Join, exp.Table, exp.CTE, exp.SetOperation, exp.Exists, exp.Insert)
 _LARGEST_GROUP = 40
 
 
@@ -166,6 +167,23 @@ class Side:
         texts = [tree.sql(self.dialect.sqlglot_name) for tree in trees]
         return Side(f"{self.title}, rewritten", texts, self.dialect)
 
+    @cached_property
+    def with_scalars_checked(self) -> list[str]:
+        """Its statements, failing where the engine would choose among a scalar subquery's values.
+
+        Empty if it never would. They are written from the tree, and can only withdraw a charge.
+        """
+        name, fails_if = self.dialect.sqlglot_name, self.dialect.writer.fails_if
+        if not (fails_if and any(map(_is_open_scalar, self.nodes))):
+            return []
+        trees = [tree.copy() for tree in self.trees]
+        for scalar in [n for tree in trees for n in tree.walk() if _is_open_scalar(n)][::-1]:
+            query = scalar.this
+            low, high = (query.order_by(key, dialect=name).sql(name) for key in ("1", "1 DESC"))
+            check = fails_if.format(f"({low}) IS NOT ({high})")
+            scalar.set("this", exp.Var(this=f"SELECT ({query.sql(name)}) WHERE {check}"))
+        return [tree.sql(name) for tree in trees]
+
     def _sorted_further(self, query: Query, width: int, suffix: str) -> str | None:
         def broken(part: Query, columns: int) -> str | None:
             sorting = part.sorting
@@ -195,6 +213,22 @@ def _text_of(literal: exp.Literal) -> str:
 
 def _may_be_text(column: exp.Column) -> bool:
     return not column.table and bool(column.this.args.get("quoted"))
+
+
+def _is_open_scalar(node: exp.Expr) -> bool:
+    """A subquery that stands for one value, though it may have several rows."""
+    if not (isinstance(node, exp.Subquery) and isinstance(query := node.this, exp.Query)):
+        return False
+    place: exp.Expr = node
+    while isinstance(place.parent, exp.Subquery):
+        place = place.parent
+    takes_rows = isinstance(place.parent, _TAKE_ROWS) or place.arg_key in (None, "query")
+    if takes_rows or isinstance(query, exp.Subquery) or query.args.get("limit"):
+        return False
+    if len(query.selects) != 1 or query.is_star:
+        return False
+    is_total = query.selects[0].find(exp.AggFunc) and not query.selects[0].find(exp.Window)
+    return not (is_total and isinstance(query, exp.Select) and not query.args.get("group"))
 
 
 def _hangs_on_peers(node: exp.Expr) -> bool:
@@ -227,6 +261,8 @@ def _follows_storage(node: exp.Expr) -> bool:
         return not isinstance(node, _ORDER_FREE)
     if isinstance(node, exp.Distinct):
         return bool(node.args.get("on"))
+    if isinstance(node, exp.Update):  # A row takes its values from any one of its matches.
+        return bool(node.args.get("from_") or node.this.args.get("joins"))
     if not isinstance(node, exp.Select):
         return False
     cuts_unknown_columns = node.args.get("limit") and node.is_star and node.parent

@@ -1,7 +1,8 @@
 """Runs both sides on instances, and decides whether a difference proves anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from dialects.base import Mode, TypedRows, Undone
@@ -20,6 +21,7 @@ from sandbox.refutation.statements import Side
 
 _FETCH = Fetch(5000, 2**18)
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-9
+_ORDERS_A_BATCH = 4
 _FAULTS_OF_DATA = ("data", "constraint", "other")
 
 Seen = list[TypedRows]
@@ -84,6 +86,8 @@ class Trial:
             return pred.kind in _FAULTS_OF_DATA and not (may_be_a_counter or self.is_blank(gold))
         if self.is_blank(gold) and self.is_blank(pred):
             return False
+        if not self._gold.writes and len(gold[0][1]) == len(pred[0][1]) == 1:
+            gold, pred = _null_as_zero(gold), _null_as_zero(pred)  # A sum of no rows is NULL.
         order = Ordering(gold[0][1]) if self._order_counts else None
         return self.first_difference(gold, pred, order) is not None
 
@@ -114,9 +118,13 @@ class Trial:
             again, self._with_ties_broken(load, pair, *rewritten)
         ):
             return False
-        again += self._backwards(instance)
-        if not self._holds_still(pair, again):
+        checked = self._gold.with_scalars_checked
+        if checked and self._run([load], checked, self._pred.statements)[0].gold is None:
             return False
+        for more in self._in_other_orders(instance):
+            if not self._holds_still(pair, [*again[:2], *more]):
+                return False
+            again += more
         if isinstance(pred, SqlError):
             return True
         up, down = (each.gold[0][1] if each.gold else [] for each in again[:2])
@@ -170,14 +178,18 @@ class Trial:
         is_short = all(len(each[0][1]) == len(pred[0][1]) < fewest for each in answers)
         return is_short and not self._gold.writes
 
-    def _backwards(self, instance: Instance) -> list[Pair]:
-        """Loaded and scanned from the end; and if that may not be enough, with keys to match."""
-        backwards = {name: rows[::-1] for name, rows in instance.items()}
-        loads = [self._loader.statements(backwards)]
+    def _in_other_orders(self, instance: Instance) -> Iterator[list[Pair]]:
+        yield self._backwards(instance)
         if self._gold.may_follow_storage or self._pred.may_follow_storage:
             named = self._gold.compared | self._pred.compared
-            loads.append(self._loader.statements(edits.renumbered(backwards, self._rules, named)))
-        found = self.run(loads)
+            others = edits.stored_otherwise(instance, self._rules, named)
+            while batch := list(islice(others, _ORDERS_A_BATCH)):
+                yield self.run([self._loader.statements(each, as_ordered=True) for each in batch])
+
+    def _backwards(self, instance: Instance) -> list[Pair]:
+        """Loaded from the end, and scanned from the end."""
+        backwards = {name: rows[::-1] for name, rows in instance.items()}
+        found = self.run([self._loader.statements(backwards)])
         if switch := self._gold.dialect.writer.scan_backwards:
             self._connection.run(switch[0], NOTHING, Mode.STATEMENT, self._deadline.seconds_left())
             found += self.run([self._loader.statements(instance)])
@@ -235,6 +247,11 @@ class Trial:
             if error.kind == "timeout":
                 raise self._deadline.passed() from None
             raise
+
+
+def _null_as_zero(seen: Seen) -> Seen:
+    [(types, [row])] = seen
+    return [(types, [tuple(0 if cell is None else cell for cell in row)])]
 
 
 def _results(gave: Sequence[TypedRows | None]) -> Seen | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 from math import floor
 from typing import Any
 from uuid import UUID
@@ -70,7 +71,9 @@ class Domain:
         if isinstance(example, str) or (example is None and self._family == "text"):
             # An answer that allows for another spelling of a code is not wrong for that.
             is_open = of_gold or not self._is_list_of_codes
-            found = self._texts(constant, comparison)
+            found = list(self._texts(constant, comparison))
+            if not of_gold or isinstance(comparison, _PATTERNS):
+                found = [t for t in found if not self._is_in_another_case(t)]
             return [t for t in found if self._fits(t) and (is_open or t in self._present)]
         if self._family in ("integer", "decimal", "any") and _NUMBER.fullmatch(constant):
             return self._numbers(Decimal(constant))
@@ -97,6 +100,14 @@ class Domain:
                 text = stem + str(int(digits or 0) + n).zfill(len(digits))
                 return text if self._fits(text) else like
         return like
+
+    def _is_in_another_case(self, text: str) -> bool:
+        """Than the column has it in."""
+        return str(text).casefold() in self._folded and text not in self._present
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        return {str(value).casefold() for value in self._present}
 
     def _fits(self, text: str) -> bool:
         return self._length is None or len(text) <= self._length

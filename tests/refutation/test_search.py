@@ -81,6 +81,61 @@ def test_what_the_data_keeps_or_leaves_open_is_no_charge(lite, gold, pred):
     assert (found["status"], found["instances"]) == ("survived", 200), found
 
 
+LEAGUE = """
+CREATE TABLE club (id INTEGER PRIMARY KEY, city VARCHAR(9));
+CREATE TABLE hand (
+    id INTEGER PRIMARY KEY, club_id INTEGER NOT NULL, boss_id INTEGER, pay INTEGER,
+    FOREIGN KEY (club_id) REFERENCES club (id), FOREIGN KEY (boss_id) REFERENCES hand (id));
+INSERT INTO club VALUES (1, 'Oslo'), (2, 'Rome'), (3, 'Oslo');
+INSERT INTO hand VALUES (1, 1, NULL, 90);
+INSERT INTO hand VALUES (2, 2, 1, 50);
+INSERT INTO hand VALUES (3, 3, 2, 20);"""
+IN_LEAGUE = {"db_id": "", "db_sql": LEAGUE, "refute_instances": 100}
+IN_ROME = "SELECT pay FROM hand WHERE club_id {} (SELECT id FROM club WHERE city = 'Rome')"
+
+
+@pytest.mark.parametrize(
+    ("gold", "pred"),
+    [
+        (
+            "SELECT group_concat(pay) FROM hand",
+            "SELECT group_concat(pay) FROM (SELECT pay FROM hand ORDER BY pay DESC)",
+        ),
+        (
+            "SELECT COUNT(*) FROM club WHERE city = 'Oslo'",
+            "SELECT COUNT(*) FROM club WHERE city LIKE 'oslo'",
+        ),
+        (
+            "SELECT 'rich', COUNT(*) FROM hand WHERE pay > 60",
+            "SELECT 'rich', SUM(pay > 60) FROM hand JOIN club ON club.id = club_id",
+        ),
+        (IN_ROME.format("="), IN_ROME.format("IN")),
+        (
+            "UPDATE club SET city = pay FROM hand WHERE club_id = club.id",
+            "UPDATE club SET city = (SELECT MAX(pay) FROM hand WHERE club_id = club.id)"
+            " WHERE id IN (SELECT club_id FROM hand)",
+        ),
+    ],
+)
+def test_a_choice_of_row_a_letter_case_and_a_sum_of_nothing_are_no_charge(lite, gold, pred):
+    found = search(lite, gold, pred, **IN_LEAGUE | {"refute_instances": 200})
+    assert found["status"] == "survived", found
+
+
+def test_a_scalar_subquery_excuses_only_the_gold_and_only_with_several_values(lite):
+    for gold, pred in (("IN", IN_ROME.format("=")), ("=", "SELECT pay FROM hand WHERE id = 2")):
+        found = search(lite, IN_ROME.format(gold), pred, **IN_LEAGUE | {"refute_instances": 1000})
+        assert found["status"] == "refuted", found
+
+
+@pytest.mark.slow
+@pytest.mark.dialects("postgresql")
+def test_the_order_of_a_hierarchys_rows_is_no_charge(shop):
+    gold, pred = (f"SELECT array_agg(pay {by}) FROM hand" for by in ("", "ORDER BY pay DESC"))
+    found = search(shop, gold, pred, **IN_LEAGUE | {"refute_instances": 30})
+    assert found["status"] == "survived", found
+
+
 def test_a_window_without_a_tie_can_be_refuted(lite):
     ranked = "(SELECT *, ROW_NUMBER() OVER ({} ORDER BY price DESC) AS n FROM sale)"
     gold, pred = (
