@@ -30,6 +30,7 @@ _INSERT_BYTES = 2**19
 _HEAD = 500
 _GAP = r"(?:\s|/\*!\d*|\*/|/\*.*?\*/)"
 _DATA = re.compile(r"INSERT|REPLACE", re.I)
+_QUALIFIER = re.compile(r"[^('\".]*?(?:`([^`]++)`|(?<![\w$])([\w$]++))\s*+\.")
 _WORD = re.compile(rf"(?:{_GAP}|\()*+(\w*)", re.S)
 _DATABASE = re.compile(
     rf"""{_GAP}*+(?P<verb>CREATE|DROP|ALTER|USE(?={_GAP}|`))
@@ -123,7 +124,7 @@ class MySQLLoader(Loader):
 
     def _take(self, step: Step) -> None:
         sql, head = step.text, step.text[:_HEAD]
-        in_own_database = self._draft.current not in SYSTEM_DATABASES
+        in_own_database = self._draft.current not in SYSTEM_DATABASES or self._names_its_own(head)
         if step.use:
             self._use(sql)
         elif _DATA.match(head):
@@ -144,6 +145,11 @@ class MySQLLoader(Loader):
             if word in ("SET", "EXECUTE") and (word != "SET" or "sql_mode" in sql.lower()):
                 [(mode,)] = self._link.rows("SELECT CAST(@@sql_mode AS BINARY)")
                 self._sql_mode = mode.decode()
+
+    def _names_its_own(self, head: str) -> bool:
+        """Whether the first qualified name is in one of the source's databases."""
+        found = _QUALIFIER.match(head)
+        return bool(found and (found[1] or found[2]) in self._draft.real_names)
 
     def _use(self, name: str) -> None:
         if name not in SYSTEM_DATABASES:

@@ -14,11 +14,13 @@ INCLUDE = re.compile(
     r"(?P<file>'[^'\n]+'|[^\s;]+)",
     re.I,
 )
+AUTOCOMMIT_ON, AUTOCOMMIT_OFF = "\\set AUTOCOMMIT on", "\\set AUTOCOMMIT off"
+"""The texts of the steps that change it."""
 
 _ONLY_PRINTS = re.compile(
     r"(un)?(restrict|set)|q?echo|warn|pset|timing|conninfo|[xatfCH]|d\w*\+?|l(ist)?\+?"
 )
-_MANUAL_COMMITS = re.compile(r"AUTOCOMMIT\s+'?(?i:of|[fn0])")
+_AUTOCOMMIT = re.compile(r"AUTOCOMMIT\b\s*'?((?i:of|[fn0]))?")
 _COMMAND = re.compile(r"\\([A-Za-z_+]*)")
 _COPY = re.compile(r"(.+?)\bfrom\s+('[^']+'|[^\s;]+)(.*)", re.I | re.S)
 _ARGUMENT = re.compile(r""""((?:[^"]|"")*)"|'((?:[^']|'')*)'|(\S+)""")
@@ -63,9 +65,9 @@ def steps(script: Script, syntax: Syntax) -> Iterator[Step]:
                 other.encoding = "utf-8" if "encoding" in copy[3].lower() else script.encoding
                 data, start = other, (other.file, 0)
             yield Step(script, line, f"COPY {copy[1]} FROM STDIN {copy[3]}", data, start)
-        elif name == "set" and _MANUAL_COMMITS.match(rest):
-            cause = "AUTOCOMMIT cannot be turned off; begin each transaction with BEGIN"
-            raise LoadError(script.file, line, cause)
+        elif name in ("set", "unset") and (found := _AUTOCOMMIT.match(rest)):
+            is_off = name == "unset" or found[1]
+            yield Step(script, line, AUTOCOMMIT_OFF if is_off else AUTOCOMMIT_ON, data)
         elif not _ONLY_PRINTS.fullmatch(name):
             cause = f"the psql command {text.split()[0]:.40} is not supported; use SQL"
             raise LoadError(script.file, line, cause)

@@ -51,6 +51,13 @@ class Databases:
             return not same
         return False
 
+    def drop(self, name: str) -> bool:
+        """Whether the draft must be emptied. No session can drop the database that it is in."""
+        if name != self._current:
+            self.settings.pop(name, None)
+            self._passed_over.pop(name, None)
+        return self.elsewhere and name == self._held
+
     def pass_over_table(self) -> None:
         self._passed_over[self._current] = None
 

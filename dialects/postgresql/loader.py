@@ -12,7 +12,7 @@ from dialects.errors import ConnectionLost, LoadError, SqlError, unfinished_tran
 from dialects.host import Tools
 from dialects.postgresql import statements as kinds
 from dialects.postgresql.archives import script_of
-from dialects.postgresql.client import Step, steps
+from dialects.postgresql.client import AUTOCOMMIT_OFF, AUTOCOMMIT_ON, Step, steps
 from dialects.postgresql.databases import Databases, is_kept, plain
 from dialects.postgresql.guards import through_installer
 from dialects.postgresql.script import syntax_for
@@ -32,6 +32,7 @@ _COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\
 _OWN_SCHEMAS = "FROM pg_catalog.pg_namespace n WHERE nspname !~ '^(pg_|information_schema$)'"
 _HAS_TABLES = f"""SELECT 1 {_OWN_SCHEMAS}
     AND n.oid IN (SELECT relnamespace FROM pg_catalog.pg_class)"""
+_HAS_WRITTEN = "SELECT pg_catalog.txid_current_if_assigned() IS NOT NULL"
 _EMPTY_THE_DRAFT = f"""DO $$ DECLARE found name; BEGIN
     FOR found IN SELECT nspname {_OWN_SCHEMAS} LOOP
         EXECUTE format('DROP SCHEMA IF EXISTS %I CASCADE', found);
@@ -61,6 +62,7 @@ class PostgreSQLLoader(Loader):
         self._databases = Databases(draft.template.db_id)
         self._file = draft.template.db_id
         self._has_created = False
+        self._autocommit = True
 
     def run_script(self, file: str, lines: Iterable[str]) -> None:
         wire, self._file = self._wire, file
@@ -71,7 +73,10 @@ class PostgreSQLLoader(Loader):
             except SqlError as error:
                 raise _blamed(step, error) from None
         if wire.in_transaction:
-            raise unfinished_transaction(file)
+            if self.execute(_HAS_WRITTEN).rows[0][0]:
+                raise unfinished_transaction(file)
+            self.execute("ROLLBACK")
+        self._autocommit = True
         self._renew_session()
 
     def restore(self, file: str, path: Path) -> None:
@@ -103,12 +108,13 @@ class PostgreSQLLoader(Loader):
         if step.data is None:
             self._connect(sql)
             step.script.encoding = None
+        elif sql in (AUTOCOMMIT_ON, AUTOCOMMIT_OFF):
+            self._autocommit = sql == AUTOCOMMIT_ON
         elif kinds.ROWS.match(sql) and not databases.elsewhere:
+            self._begin_before(sql)
             self._wire.send(sql, copy_data=step.data).checked()
-        elif found := kinds.NEW_DATABASE.match(sql):
-            databases.created.add(plain(found[1]))
-        elif found := kinds.DATABASE_SETTING.match(sql):
-            self._note_setting(plain(found[1]), found[2] or found[4], found[3])
+        elif kinds.ON_A_DATABASE.match(sql):
+            self._on_database(sql)
         elif databases.elsewhere:
             if kinds.TABLE.match(sql):
                 databases.pass_over_table()
@@ -118,10 +124,25 @@ class PostgreSQLLoader(Loader):
             self._declare_encoding(step.script, sql)
         elif adapted := self._adapted(sql):
             self._has_created |= sql[:6].upper() == "CREATE"
+            self._begin_before(sql)
             self._send(adapted)
+
+    def _on_database(self, sql: str) -> None:
+        if found := kinds.NEW_DATABASE.match(sql):
+            self._databases.created.add(plain(found[1]))
+        elif found := kinds.DATABASE_SETTING.match(sql):
+            self._note_setting(plain(found[1]), found[2] or found[4], found[3])
+        elif (found := kinds.DROPPED_DATABASE.match(sql)) and self._databases.drop(plain(found[1])):
+            self.execute(_EMPTY_THE_DRAFT)
+
+    def _begin_before(self, sql: str) -> None:
+        if not (self._autocommit or self._wire.in_transaction or kinds.NEEDS_NO_BEGIN.match(sql)):
+            self.execute("BEGIN")
 
     def _adapted(self, sql: str) -> str | None:
         """What needs a superuser, as this login can do it, if at all."""
+        if kinds.ALTER_TABLE.match(sql):
+            sql = kinds.OWNER_AMONG_CHANGES.sub(lambda found: "" if found[1] else found[0], sql)
         if kinds.FOR_THE_SERVER.match(sql) or kinds.HIDES_ROWS.match(sql):
             return None
         if found := kinds.REPLICATION_ROLE.match(sql):

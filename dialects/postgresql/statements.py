@@ -7,12 +7,18 @@ from dialects.postgresql.databases import NAME
 _MONITORS = """adminpack amcheck hypopg pageinspect pg_buffercache pg_freespacemap pg_prewarm
     pg_qualstats pg_repack pg_stat_kcache pg_stat_monitor pg_stat_statements pg_visibility
     pg_wait_sampling pg_walinspect pgaudit pgrowlocks pgstattuple sslinfo system_stats"""
+_RENAMES_OWNER = r"[^;]{0,2000}\sRENAME\s+((COLUMN|CONSTRAINT|ATTRIBUTE)\s+)?OWNER\s"
+
+OWNER_AMONG_CHANGES = re.compile(
+    rf"""'(?:[^']|'')*'|"[^"]*"|(,\s*OWNER\s+TO\s+{NAME}|(?<=\s)OWNER\s+TO\s+{NAME}\s*,)""", re.I
+)
+"""In ALTER TABLE. Quoted text is matched too, so that it is passed over."""
 
 FOR_THE_SERVER = re.compile(
-    rf"""(CREATE|ALTER|DROP)\s+(DATABASE|ROLE|USER|GROUP|TABLESPACE|PUBLICATION|SUBSCRIPTION)\b
+    rf"""(CREATE|ALTER|DROP)\s+(ROLE|USER|GROUP|TABLESPACE|PUBLICATION|SUBSCRIPTION)\b
     | (ALTER\s+SYSTEM|SECURITY\s+LABEL|ALTER\s+DEFAULT\s+PRIVILEGES|REASSIGN\s+OWNED)\b
     | (GRANT|REVOKE)\b(?!.*?\bON\s+(?!\s|DATABASE\b|TABLESPACE\b|PARAMETER\b))
-    | ALTER\s[^;]{{0,2000}}\sOWNER\s+TO\s+{NAME}$
+    | ALTER\s(?!{_RENAMES_OWNER})[^;]{{0,2000}}\sOWNER\s+TO\s+{NAME}$
     | (SET|RESET)\s+((SESSION|LOCAL)\s+)?(SESSION\s+AUTHORIZATION|AUTHORIZATION|ROLE
         |default_tablespace)\b
     | COMMENT\s+ON\s+(DATABASE|EXTENSION|ROLE|TABLESPACE|PUBLICATION|SUBSCRIPTION
@@ -41,12 +47,23 @@ MAY_FAIL = (
 """With the errors after which psql goes on to the same tables: what --clean drops is not there yet,
 a setting or a privilege is another release's, and the schema `public` is there already."""
 
+NEEDS_NO_BEGIN = re.compile(
+    r"""(ABORT|BEGIN|START|COMMIT|END|ROLLBACK|VACUUM|CLUSTER$|DISCARD\s+ALL
+    | (CREATE|DROP)\s+(UNIQUE\s+)?INDEX\s+CONCURRENTLY
+    | REINDEX\s+(DATABASE|SYSTEM|\w+\s+CONCURRENTLY))\b""",
+    re.I | re.X,
+)
+"""Without AUTOCOMMIT, psql begins a transaction before any other statement."""
+
 ROWS = re.compile(r"INSERT\b|COPY\b", re.I)
 HAS_DATA = re.compile(r"COPY\b.*\bFROM\s+STDIN\b", re.I | re.S)
 TABLE = re.compile(r"CREATE\s+(\w+\s+){0,3}?(TABLE|VIEW)\b", re.I)
+ALTER_TABLE = re.compile(r"ALTER\s+TABLE\b", re.I)
 POLICY = re.compile(r"(CREATE|ALTER)\s+POLICY\b", re.I)
 ENCODING = re.compile(r"SET\s+(SESSION\s+)?(client_encoding|NAMES)\b", re.I)
+ON_A_DATABASE = re.compile(r"(CREATE|ALTER|DROP)\s+DATABASE\b", re.I)
 NEW_DATABASE = re.compile(rf"CREATE\s+DATABASE\s+({NAME})", re.I)
+DROPPED_DATABASE = re.compile(rf"DROP\s+DATABASE\s+(?:IF\s+EXISTS\s+)?({NAME})", re.I)
 DATABASE_SETTING = re.compile(
     rf"ALTER\s+DATABASE\s+({NAME})\s+(?:SET\s+(TIME\s+ZONE|{NAME}(?:\.{NAME})*)\s*(?:=|TO\b)?(.+)"
     rf"|RESET\s+({NAME}(?:\.{NAME})*))",

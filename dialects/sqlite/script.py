@@ -35,9 +35,10 @@ def statements(
         if kind != "code":
             pending.add(text, line, comment=kind == "comment")
             since_semicolon.append(" " if kind == "comment" else "?")
-        elif commands and not pending.line and text[0] == "." and scanner.line.startswith(text):
+        elif commands and not pending.line and text[0] in ".#" and scanner.line.startswith(text):
             scanner.position = len(scanner.line)
-            yield Statement(line, scanner.line.strip())
+            if text[0] == ".":  # The other is the shell's own comment.
+                yield Statement(line, scanner.line.strip())
         else:
             *ended, rest = text.split(";")
             for part in ended:

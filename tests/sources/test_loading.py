@@ -69,7 +69,7 @@ def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
 @pytest.mark.dialects("sqlite")
 def test_a_long_script_loads_whole_or_names_its_first_fault(upload):
     rows = f"INSERT INTO t VALUES ('{'w' * 1000}');\n" * 2500
-    assert upload(SCRIPT + rows + rows)["row_counts"] == {"t": 5001}
+    assert upload(SCRIPT + rows + "# that's half\n" + rows)["row_counts"] == {"t": 5001}
     assert "line 5004" in upload(SCRIPT + rows + rows + ".shell ls\n", 422)["detail"]
     assert "line 2504" in upload(SCRIPT + rows + "oops;\n" + rows + ".shell ls\n", 422)["detail"]
 
@@ -78,11 +78,39 @@ def test_a_long_script_loads_whole_or_names_its_first_fault(upload):
 def test_what_psql_alone_can_do_gets_a_remedy(upload):
     upload(SCRIPT + "SELECT * FROM pg_catalog.pg_restore_relation_stats(\n'relname', 't');")
     for lines, remedy in [
-        ("\\set AUTOCOMMIT off", "with BEGIN"),
+        ("\\set AUTOCOMMIT off\nDELETE FROM t;", "inside a transaction"),
         ("\\set n 5\nINSERT INTO t VALUES (:n);", "write the value"),
         ('CREATE TABLE u (a text COLLATE "English_Atlantis.1252");', "pg_collation lists"),
     ]:
         assert remedy in upload(SCRIPT + lines, 422)["detail"]
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_psql_script_that_commits_by_hand_and_changes_owners(upload):
+    upload("""\\set AUTOCOMMIT off
+CREATE TABLE t (owner text); INSERT INTO t VALUES ('kept'); COMMIT;
+INSERT INTO t VALUES ('undone'); ROLLBACK; VACUUM t;
+ALTER TABLE t RENAME COLUMN owner TO keeper;
+ALTER TABLE t ADD a text DEFAULT ', OWNER TO x', OWNER TO gone;
+ALTER TABLE t OWNER TO gone, ADD b int DEFAULT 2; COMMIT;
+SELECT * FROM t;
+""")
+    assert upload.shop.rows("SELECT keeper, a, b FROM t") == [["kept", ", OWNER TO x", 2]]
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_database_that_a_script_drops_is_gone(upload):
+    once = (
+        "CREATE DATABASE d;\n\\c d\nCREATE TABLE IF NOT EXISTS t (n int); INSERT INTO t VALUES (1);"
+    )
+    assert upload(f"{once}\n\\c postgres\nDROP DATABASE d; {once}")["row_counts"] == {"t": 1}
+
+
+@pytest.mark.dialects("mysql")
+def test_a_script_fills_its_database_while_it_uses_the_servers(upload):
+    script = """USE mysql; CREATE DATABASE afar; CREATE TABLE afar.t (n INT);
+INSERT INTO `afar`.`t` VALUES (1); INSERT INTO db VALUES ('afar.t'); DROP TABLE t;"""
+    assert upload(script)["row_counts"] == {"t": 1}
 
 
 @pytest.mark.dialects("sqlite", "postgresql")
