@@ -139,6 +139,10 @@ class Storage:
     ignores_name_case: bool = False
     """Even in quotes, and beyond ASCII."""
     reserved_columns: tuple[str, ...] = ()
+    catalog_names: str | None = None
+    """Lists the engine's own tables, where a query would find them before ours of the same name."""
+    wide_table: tuple[tuple[str, ...], str] = ((), "")
+    """The errors that say a row is too wide, and an option of CREATE TABLE that makes room."""
     numbering: Numbering = field(default_factory=Numbering)
     generated: str = "{type} GENERATED ALWAYS AS ({formula}) STORED"
     """What follows a generated column's name."""

@@ -52,6 +52,7 @@ class MySQL(Dialect):
         unfit_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         ignores_name_case=True,
         reserved_columns=("db_row_id", "db_trx_id", "db_roll_ptr"),
+        wide_table=(("1117", "1118"), "ENGINE = MyISAM"),
         numbering=Numbering(
             "AUTO_INCREMENT",
             before="SET sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')",

@@ -42,6 +42,8 @@ class PostgreSQL(Dialect):
         longest_name=63,
         names_in_bytes=True,
         reserved_columns=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"),
+        catalog_names="SELECT relname::text FROM pg_catalog.pg_class"
+        " WHERE relnamespace = 'pg_catalog'::regnamespace",
         unchecked_key=lambda sql: f"{sql} NOT VALID",
     )
     runs_batches = True

@@ -106,7 +106,9 @@ class CsvTable:
         if not layouts and known:
             raise NoHeader(f"{self._name}: no row names a column that is expected")
         if not layouts:
-            separator = next(reversed(samples))
+            # One column, perhaps with a separator after each cell.
+            trailing = (s for s, rows in samples.items() if all(len(row) != 1 for _, row in rows))
+            separator = next(trailing, next(reversed(samples)))
             for line, row in samples[separator]:
                 if _width(row):
                     return _Layout(separator, line, row)
@@ -166,10 +168,14 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
     place, header = wide[0]
     usual = Counter(_width(row) for _, row in wide).most_common(1)[0][0]
     for at, (n, row) in enumerate(wide[1:6], 1):
-        # A title may hold the separator too, and then an empty row sets it apart.
-        if not _width(rows[n - 1][1]) and not _has_number(row):
-            narrower = all(_width(above) < min(_width(row), usual) for _, above in wide[:at])
-            typed = at == 1 and any(_has_number(below) for _, below in wide[2:3])
+        # A title may hold the separator too. An empty row sets it apart, or a space after that.
+        apart = not _width(rows[n - 1][1])
+        narrower = all(_width(above) < min(_width(row), usual) for _, above in wide[:at])
+        sentence = at == 1 and header[1].startswith(" ") and not row[1].startswith(" ")
+        if (apart or (sentence and narrower)) and not _has_number(row):
+            # Some programs put an empty line after every row.
+            following = [below for m, below in wide[2:3] if m == n + 1 and at == 1]
+            typed = any(sentence or _has_number(below) for below in following)
             if narrower or (typed and _width(header) <= _width(row) and _is_prose(header)):
                 place, header = n, row
             break
@@ -177,7 +183,9 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
         return None  # one column of numbers with decimal commas
     below = [row for n, row in filled if n > place]
     fitting = sum(_width(row) <= _width(header) <= len(row) for row in below)
-    return _Layout(separator, rows[place][0], header, (2 * fitting >= len(below), -place))
+    # If the next row is not cut at all, this is a title, above a header with another separator.
+    fits = 2 * fitting >= len(below) and all(len(row) > 1 for row in below[:1])
+    return _Layout(separator, rows[place][0], header, (fits, -place))
 
 
 def _has_number(row: list[str]) -> bool:

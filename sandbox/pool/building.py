@@ -16,7 +16,7 @@ from sandbox.sources.progress import Report
 
 Source = DatabaseSource | InlineSource
 
-_LOADERS = 2
+_LOADERS = 3
 """Raised when a source would load differently, so that its template is built again."""
 
 

@@ -4,6 +4,7 @@ import tempfile
 import zipfile
 from datetime import date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -36,8 +37,9 @@ class FakeLoader(Loader):
         raise NotImplementedError
 
     def execute(self, sql):
-        if sql.startswith("SELECT"):
+        if sql.startswith("SELECT *"):
             raise SqlError("undefined_object", "no such table")
+        return SimpleNamespace(rows=[])
 
     def insert(self, table, columns, rows):
         self.columns, self.rows = [name.strip('"') for name in columns], list(rows)
@@ -72,6 +74,8 @@ FORMS = {
     "title": "Prices\n" + CLEAN,
     "padded title": "Prices, by country;;;\n;;;\n" + SEMICOLONS,
     "title with a comma": "Prices, 2024\nBy country\n\n" + CLEAN,
+    "title with a comma, right above": "Prices, 2024\n" + CLEAN,
+    "title with a comma, above semicolons": "Prices, 2024\n" + SEMICOLONS,
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows": CLEAN.replace("\n", ",\n").replace("day,", "day"),
@@ -97,6 +101,13 @@ def test_a_table_as_people_save_it(form):
         ("a,b\n1, x \n", [(1, " x ")]),
         (",a\n0,x\n", [(0, "x")]),
         ("a,b\n", []),
+        ("p\n1.2e-105\n1.0E+005\n", [(1.2e-105,), (1e5,)]),
+        ("a\n2024-01-02 03:04:05.5000000\n", [(datetime(2024, 1, 2, 3, 4, 5, 500000),)]),
+        ("id;\n1;\n2;\n", [(1,), (2,)]),
+        ("Exported today, 10:00\n\nname,city\nAl,Oslo\n", [("Al", "Oslo")]),
+        ("first name,n\r\r\nAl,NA\r\r\nBo,3\r\r\n", [("Al", None), ("Bo", 3)]),
+        ("land,2020,2019\nNO,1,2\n", [("NO", 1, 2)]),
+        ("0,1\n5,6\n", [(5, 6)]),
         ("n,m\n9223372036854775807,9223372036854775808\n", [(2**63 - 1, str(2**63))]),
         ("a,b\n9007199254740993,1\n0.5,2\n", [("9007199254740993", 1), ("0.5", 2)]),
         ("a,b\n1,3/21/2024 1:05 PM\n", [(1, datetime(2024, 3, 21, 13, 5))]),
@@ -132,6 +143,9 @@ def test_what_may_surprise_is_noted(content, notes):
         ("price\n1,5\n2,5\n", "line 2.*2 cells and the header 1"),
         ('a,b\n1,"x\n2,y\n', "line 2.*quotes"),
         ("a,b\n1,x\0\n", "line 2.*NUL"),
+        ("1,Al,30\n2,Bo,25\n", "line 1.*names the columns"),
+        ("Al,2024-01-02\nBo,2024-01-03\n", "line 1.*names the columns"),
+        ("Name,\nAl,3\nBo,4\nCy,5\n", "line 2.*names the columns"),
         ("a,A\n1,2\n", "repeated columns: a, A"),
     ],
 )

@@ -114,6 +114,26 @@ def test_a_key_of_bytes_is_kept_beside_one_that_is_lost(copy, origin):
 
 
 @on_other_engines
+def test_a_wide_table_a_catalogs_name_and_a_blank_foreign_key(copy, origin, dialect):
+    origin.executescript(f"""
+        CREATE TABLE pg_class (id INTEGER PRIMARY KEY); INSERT INTO pg_class VALUES (7);
+        CREATE TABLE pg_film (id TEXT NOT NULL REFERENCES pg_class); INSERT INTO pg_film VALUES ('');
+        CREATE TABLE wide (code TEXT PRIMARY KEY, {", ".join(f"q{n} TEXT" for n in range(300))});
+        INSERT INTO wide VALUES ('a'{", 'yes'" * 300});
+        CREATE TABLE t (id INTEGER PRIMARY KEY, code TEXT REFERENCES wide);
+        CREATE TABLE t_id_seq (next_val INT);
+        CREATE VIEW v AS SELECT id FROM (SELECT id FROM pg_class);
+    """)
+    shop = copy(origin)
+    assert shop.notes.count("Left out") == (dialect == "mysql")
+    assert shop.rows("INSERT INTO t (code) VALUES ('a'); SELECT id FROM t") == [[1]]
+    assert ('"pg_class" is named "pg_class_2"' in shop.notes) == (dialect == "postgresql")
+    assert "pg_film.id: 1 value ('') became NULL" in shop.notes
+    assert shop.rows("UPDATE wide SET q299 = 'no'; SELECT q299 FROM wide") == [["no"]]
+    assert shop.rows("SELECT q299, v.id, f.id FROM wide, v, pg_film f") == [["yes", 7, None]]
+
+
+@on_other_engines
 def test_rules_are_kept_or_listed(copy, origin, dialect):
     origin.executescript("""
         CREATE TABLE item (

@@ -23,11 +23,14 @@ PARSERS: dict[Kind, Callable[[str], Any]] = {
 
 _LARGEST = 2**63
 _SAMPLED_CELLS = 1000
-_FIGURE = re.compile(r"\W*+\d(?:[\d\W]|T\d)*+\w{0,3}")  # such as $12, (0.25) or 5 kg
+_FIGURE = re.compile(r"\W*+\d(?:[\d\W]|T\d|[eE][-+]\d)*+\w{0,3}")  # such as $12, (0.25) or 5 kg
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, 9)}
 _MONTH = f"(?P<m>(?i:{'|'.join(_MONTH_NUMBERS)}))"
-_TIME = r"(?:[ T](?P<h>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d{1,6})?)?)(?: ?(?P<half>[AaPp][Mm]))?)?"
+_TIME = (
+    r"(?:[ T](?P<h>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d{1,6})?)?)(?:(?<=\.\d{6})0+)?"
+    r"(?: ?(?P<half>[AaPp][Mm]))?)?"
+)
 
 
 class Ambiguous(Exception):
@@ -64,7 +67,7 @@ class Style(NamedTuple):
 def _numbers(point: str, group: str) -> Style:
     """A leading zero or plus means a code or a telephone number."""
     whole = rf"0|[1-9]\d{{0,18}}|[1-9]\d{{0,2}}(?:[{group}'\xa0\u202f]\d{{3}}){{1,6}}"
-    pattern = rf"[-\u2212]?(?:{whole})?(?:[{point}]\d+)?(?<=\d)(?:[eE][-+]?\d\d?)?"
+    pattern = rf"[-\u2212]?(?:{whole})?(?:[{point}]\d+)?(?<=\d)(?:[eE](?:[-+]?0?\d\d?|-[12]\d\d))?"
     return Style(("integer", "float"), re.compile(pattern, re.A), point)
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from dialects.base import Storage
 from sandbox.sources.tables.design import Design, Field, Kind
 
-_SHORT_KEY = 255
+_SHORT_KEY = 250  # in MySQL's widest tables a key has 1,000 bytes
 
 
 def type_of(field: Field, design: Design, storage: Storage, writer: sa.Dialect) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
 from typing import Any
 
 from dialects.base import Dialect, Loader
@@ -14,14 +15,15 @@ from sandbox.files.text import AS_WINDOWS, open_text
 from sandbox.sources.formats import Format
 from sandbox.sources.parts import Part
 from sandbox.sources.progress import Progress
-from sandbox.sources.tables.cells import MISSING, PARSERS, Ambiguous, Guess, reader
+from sandbox.sources.tables.cells import MISSING, PARSERS, Ambiguous, Guess, Style, reader
 from sandbox.sources.tables.design import Design, Field
-from sandbox.sources.tables.naming import Names, same
+from sandbox.sources.tables.naming import same
 from sandbox.sources.tables.parquet import read_parquet
-from sandbox.sources.tables.target import Target
+from sandbox.sources.tables.target import Target, table_names
 
 _NUMBER_OR_DATE = re.compile(r"int(?!erval)|^(num|dec|real|float|double|binary_|date|timest)", re.I)
 _TOTAL = re.compile(r"\W*(grand )?(totals?|sum)\W*", re.I)
+_YEARS = range(1800, 2201)
 
 Rows = Callable[[], Iterator[Row]]
 
@@ -45,7 +47,9 @@ def load_table(part: Part, dialect: Dialect, loader: Loader, progress: Progress)
 
 def _existing(stem: str, dialect: Dialect, loader: Loader) -> tuple[str, dict[str, str] | None]:
     """Its quoted name, and the type of each column."""
-    for name in map(dialect.quote, dict.fromkeys([Names(dialect.storage).fresh(stem), stem])):
+    names = table_names(dialect, loader)
+    as_written = [stem] if names.is_free(stem) else []
+    for name in map(dialect.quote, dict.fromkeys([names.fresh(stem), *as_written])):
         try:
             found = loader.execute(f"SELECT * FROM {name} WHERE 1 = 0")
         except SqlError:
@@ -85,6 +89,8 @@ def _read_csv(
     """In a table that exists, only the `typed` columns are read as numbers or dates."""
     guesses = _surveyed(part, table, typed, dialect, loader)
     proven = {guess.proven for guess in guesses}
+    if typed is None:
+        _check_header(part, table, [guess.settled(proven)[1] for guess in guesses], loader)
     fields, readers, places = [], [], []
     for place, guess in enumerate(guesses):
         if not table.header[place] and not guess.length:
@@ -109,6 +115,20 @@ def _read_csv(
             yield tuple([read(cells[n]) for n, read in zip(places, readers, strict=True)])
 
     return fields, rows
+
+
+def _check_header(part: Part, table: CsvTable, styles: list[Style | None], loader: Loader) -> None:
+    """A file without a header would lose its first row. Years and 1, 2, 3 may be names, though."""
+    typed = [(style, name) for style, name in zip(styles, table.header, strict=True) if style]
+    if not typed or not all(style.standard(name) for style, name in typed):
+        return
+    numbers = [float(style.standard(name) or 0) for style, name in typed if style.point]
+    rising = all(styles[-len(typed) :]) and all(a < b for a, b in pairwise(numbers))
+    are_steps = rising and (len(numbers) > 1 or numbers == [0])
+    if len(numbers) < len(typed) or not (are_steps or all(n in _YEARS for n in numbers)):
+        cause = "it looks like a row of values; add a line above it that names the columns"
+        raise BadRow(part.name, table.line, cause)
+    loader.note(f"{part.name}: line {table.line} was taken as the header, though it has numbers.")
 
 
 def _surveyed(

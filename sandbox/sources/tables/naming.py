@@ -46,6 +46,9 @@ class Names:
             self.given[same(name)] = self.fresh(name)
         return {name: self[name] for name in changed}
 
+    def is_free(self, name: str) -> bool:
+        return self._key(name) not in self._taken
+
     def fresh(self, name: str) -> str:
         endings = itertools.chain([""], (f"_{n}" for n in itertools.count(2)))
         forms = (folded(self._fitted(name, ending), self._storage) for ending in endings)
@@ -62,6 +65,6 @@ class Names:
         return name.casefold() if self._storage.ignores_name_case else name
 
     def _take(self, name: str) -> bool:
-        free = self._key(name) not in self._taken
+        free = self.is_free(name)
         self._taken.add(self._key(name))
         return free

@@ -10,9 +10,10 @@ from dialects.base import Mode, Session
 from dialects.errors import ConnectionLost, SqlError
 from dialects.results import EVERYTHING, Fetch, Result, converted
 from dialects.values import Row
+from sandbox.files.record import counted
 from sandbox.sources.formats import SQLITE
 from sandbox.sources.tables import sqlite_ddl
-from sandbox.sources.tables.design import Design, Index, Reference
+from sandbox.sources.tables.design import Design, Field, Index, Reference
 from sandbox.sources.tables.naming import same
 from sandbox.sources.tables.sqlite_columns import Column, converter, has_nul
 from sandbox.sources.tables.target import Target
@@ -69,7 +70,10 @@ class Origin:
             design.references = list(dict.fromkeys(self._references(design, designs)))
         if self._storage.exact_collation:
             self._mark_exact(designs)
-        return list(designs.values()) if self._storage.adds_keys else self._in_order(designs)
+        if not self._storage.adds_keys:
+            return self._in_order(designs)
+        # An engine names keys and counters after their table, and could take a name like t_id_seq.
+        return sorted(designs.values(), key=lambda design: -len(design.name))
 
     def rows(self, design: Design) -> Iterator[list[Row]]:
         """A page at a time."""
@@ -179,9 +183,21 @@ class Origin:
             actions = (f"ON DELETE {on_delete}", f"ON UPDATE {on_update}")
             kept = tuple(action for action in actions if not action.endswith("NO ACTION"))
             for mine, theirs in zip(columns, found, strict=True):
-                if not own[mine].length:  # it holds no value, so it can be of any type
-                    own[mine].kind, own[mine].digits = parent[theirs].kind, parent[theirs].digits
+                if not own[mine].length:
+                    self._retype(own, own[mine], parent[theirs])
             yield Reference(columns, parent.name, found, kept)
+
+    def _retype(self, design: Design, field: Field, referred: Field) -> None:
+        """It holds only NULL and '', so it can have the type of the key that it refers to."""
+        selects, place = self._selects[design.name], design.fields.index(field)
+        [(count,)] = self.query(f"SELECT count({selects[place]}) FROM {quote(design.name)}")
+        if count and (field.kind == referred.kind or field.name in design.primary_key):
+            return
+        field.kind, field.digits = referred.kind, referred.digits
+        if count:
+            selects[place], field.nullable, field.altered = "NULL", True, True
+            change = f"{counted(count, 'value')} ('') became NULL in a column of type {field.kind}"
+            self._target.loader.note(f"{design.name}.{field.name}: {change}.")
 
     def _mark_exact(self, designs: dict[str, Design]) -> None:
         """Which letters beyond ASCII a collation takes for the same is not known here."""

@@ -28,16 +28,22 @@ class _Clause(NamedTuple):
     computed: bool = False
 
 
+def table_names(dialect: Dialect, loader: Loader) -> Names:
+    sql = dialect.storage.catalog_names
+    return Names(dialect.storage, [row[0] for row in loader.execute(sql).rows] if sql else ())
+
+
 class Target:
     """What the engine or the rows refuse is left out with a note, and the rows still load."""
 
     def __init__(self, dialect: Dialect, loader: Loader) -> None:
         self.dialect = dialect
         self.loader = loader
-        self.names = Names(dialect.storage)
+        self.names = table_names(dialect, loader)
         self.columns: dict[str, dict[str, Named]] = {}
         """By `same` of the table's and of the column's name."""
         self._storage = dialect.storage
+        self._wide: set[str] = set()
         self._writer = dialect.sqlalchemy_dialect()
 
     def claim(self, names: Iterable[str]) -> None:
@@ -141,7 +147,7 @@ class Target:
             lines.append(line)
         lines += [clause.sql for clause in clauses if clause.column is None]
         table = self.quoted(design.name)
-        self.loader.execute(f"CREATE TABLE {table} ({', '.join(lines)})")
+        self._create(design, f"CREATE TABLE {table} ({', '.join(lines)})")
         if len(stored) < len(design.fields):
             rows = (tuple(row[place] for place in stored) for row in rows)
         names = [self._listed(design.name, [design.fields[place].name]) for place in stored]
@@ -154,6 +160,19 @@ class Target:
             ):
                 after = self._storage.numbering.after
                 self.loader.execute(after.format(table=table, next=field.next_number))
+
+    def _create(self, design: Design, sql: str) -> None:
+        too_wide, option = self._storage.wide_table
+        if design.name not in self._wide:
+            try:
+                self.loader.execute(sql)
+                return
+            except SqlError as error:
+                if error.code not in too_wide:
+                    raise
+            self._wide.add(design.name)
+            self.loader.note(f"{design.name}: its rows are so wide that it has {option}.")
+        self.loader.execute(f"{sql} {option}")
 
     def _type(self, design: Design, field: Field) -> str:
         return type_of(field, design, self._storage, self._writer)
@@ -270,6 +289,9 @@ class Target:
 
     def _add_reference(self, design: Design, key: Reference) -> None:
         clause = self._reference(design, key)
+        if self._wide & {design.name, key.table}:  # The key would be accepted, and not work.
+            self.left_out(clause.what, "so wide a table can have none")
+            return
         refusal: SqlError | None = None
         for kept in range(len(key.actions), -1, -1):
             sql = " ".join(

@@ -60,6 +60,10 @@ def translated(
     for node in reversed(list(root.dfs())):
         if (meant := _as_sqlite_means(node, kind_of, divides_whole)) is not node:
             node.replace(meant)
+    for n, node in enumerate(root.find_all(exp.Subquery), 1):
+        is_read = isinstance(node.parent, exp.From | exp.Join) and node.arg_key == "this"
+        if is_read and not node.alias and isinstance(node.this, exp.Select | exp.SetOperation):
+            node.set("alias", exp.TableAlias(this=exp.to_identifier(f"subquery_{n}")))
     _rename(root, dialect, columns, tables)
     try:
         return str(
