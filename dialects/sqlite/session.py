@@ -207,7 +207,7 @@ class SQLiteSession(FileSession):
         """Each commit changes the header. A log beside the file would hide that."""
         assert self._path is not None
         with self._path.open("rb") as file:
-            return file.read(_HEADER_BYTES), sorted(self._path.parent.iterdir())
+            return file.read(_HEADER_BYTES), frozenset(self._path.parent.iterdir())
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
         return self.run(f"SELECT * FROM {table.reference}", fetch, Mode.STATEMENT)

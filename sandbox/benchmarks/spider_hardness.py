@@ -8,7 +8,7 @@ import dialects
 from dialects.analysis import Query
 
 if TYPE_CHECKING:  # sqlglot is slow to import, so nodes are told apart by their keys.
-    from sqlglot.exp import Expr
+    from sqlglot.expressions import Expr
 
 _SET_OPERATIONS = ("union", "intersect", "except")
 _QUERIES = ("select", *_SET_OPERATIONS)

@@ -235,7 +235,8 @@ class Rules:
 
     def _always_agree(self, table: SourceTable, *routes: Route) -> bool:
         joins, cells = "", []
-        for alias, (link, column) in zip("ab", routes, strict=True):
+        for alias, route in zip("ab", routes, strict=True):
+            link, column = route.through, route.column
             if link:
                 parent = self._source.table(link.target)
                 joins += f" JOIN {parent.reference} {alias} ON {self._match(link, alias)}"

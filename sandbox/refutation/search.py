@@ -204,7 +204,6 @@ class Search:
                 shown[name] = InstanceTable(table.names, json_rows(rows, dialect.float_names))
         gold, pred, _ = pair
         assert gold is not None and pred is not None
-        failed = pred if isinstance(pred, SqlError) else None
         at = (trial.first_difference(gold, pred) if isinstance(pred, list) else 0) or 0
         return Refutation(
             "refuted",
@@ -214,7 +213,7 @@ class Search:
             pred_result=json_rows(pred[at][1], dialect.float_names)
             if isinstance(pred, list)
             else None,
-            pred_error=failed.message if failed else None,
+            pred_error=pred.message if isinstance(pred, SqlError) else None,
             table=self._watched.tables[at] if self._watched.tables else None,
             sql="".join(f"{sql};\n" for sql in self._loader.statements(instance)),
         )

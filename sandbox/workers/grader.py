@@ -13,9 +13,10 @@ from typing import Any, Generic, Self, TypeVar
 from dialects.errors import ConnectionLost, EngineUnavailable, ErrorKind, LoadError
 from sandbox import __version__
 from sandbox.copies.database import Database
+from sandbox.copies.outcome import Error
 from sandbox.grading.grade import grade
 from sandbox.grading.task import InvalidTask, Request, Task, TaskId
-from sandbox.grading.verdict import Error, Provenance, Refutation, Status, Verdict
+from sandbox.grading.verdict import Provenance, Refutation, Status, Verdict
 from sandbox.pool.errors import BuildTooSlow, Overloaded
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.pool.pool import Pool
