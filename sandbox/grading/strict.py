@@ -119,10 +119,10 @@ def _check_repeats(task: Task, database: Database, gold: Outcome, runs: int) -> 
             return
 
 
-def _compare_results(task: Task, database: Database, gold: Outcome, pred: Result) -> Judgement:
+def _compare_results(task: Task, database: Database, run: Outcome, pred: Result) -> Judgement:
     """Where a LIMIT cuts through rows that tie, the gold could have given any of them."""
     pred = results.with_widths(pred, database.dialect)
-    order = GoldOrder(database.for_gold, gold, demanded=task.options.order is True)
+    order = GoldOrder(database.for_gold, run, demanded=task.options.order is True)
 
     def comparable(result: Result) -> Result:
         result = results.with_widths(result, database.for_gold.dialect)
