@@ -261,12 +261,24 @@ def _follows_storage(node: exp.Expr) -> bool:
         return not isinstance(node, _ORDER_FREE)
     if isinstance(node, exp.Distinct):
         return bool(node.args.get("on"))
-    if isinstance(node, exp.Update):  # A row takes its values from any one of its matches.
-        return bool(node.args.get("from_") or node.this.args.get("joins"))
+    if isinstance(node, exp.Update):
+        return _copies_from_a_join(node)
     if not isinstance(node, exp.Select):
         return False
     cuts_unknown_columns = node.args.get("limit") and node.is_star and node.parent
     return bool(cuts_unknown_columns) or _has_bare_column(node)
+
+
+def _copies_from_a_join(update: exp.Update) -> bool:
+    """A row with several matches takes its values from any one of them."""
+    if not (update.args.get("from_") or update.this.args.get("joins")):
+        return False
+    own = update.this.alias_or_name.lower()
+    assigned = {each.this.name.lower() for each in update.expressions if isinstance(each, exp.EQ)}
+    columns = (column for each in update.expressions for column in each.find_all(exp.Column))
+    return any(
+        c.table.lower() != own if c.table else c.name.lower() not in assigned for c in columns
+    )
 
 
 def _has_bare_column(select: exp.Select) -> bool:

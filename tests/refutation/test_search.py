@@ -31,6 +31,10 @@ def test_a_literal_is_refuted_by_one_row(shop):
             "UPDATE sale SET price = price * 4 WHERE id = 3",
             "UPDATE sale SET price = 1 WHERE id = 3",
         ),
+        (
+            "UPDATE sale SET price = price + 1 FROM item WHERE item.id = item_id AND price < 1",
+            "UPDATE sale SET price = price + 1 WHERE id = 3",
+        ),
         ("INSERT INTO digit SELECT MAX(d) + 1 FROM digit", "INSERT INTO digit VALUES (10)"),
     ],
 )
