@@ -84,15 +84,17 @@ class Loader:
         if not (self._to_itself or self._in_circles):
             return [sql for name, rows in instance.items() if rows for sql in self._add(name, rows)]
         as_ordered = as_ordered and not self._writer.stores_by_key
-        found, ordered = [], dict(instance) if as_ordered else self.in_order(instance)
+        found, ordered = list[str](), dict(instance) if as_ordered else self.in_order(instance)
         for link in self._in_circles:
             nulls = [None] * len(link.columns)
             ordered[link.table] = tuple(
                 with_cells(row, link.columns, nulls) for row in ordered[link.table]
             )
         for name, rows in ordered.items():
-            parts = [rows] if as_ordered and rows else [(row,) for row in rows]
-            found += [sql for part in parts for sql in self._add(name, part)]
+            if as_ordered and rows:
+                found += self._add(name, rows)
+            else:
+                found += [sql for row in rows for sql in self._add(name, [row])]
         return found + [sql for link in self._in_circles for sql in self._close(link, instance)]
 
     def _can_wait(self, link: Link) -> bool:
