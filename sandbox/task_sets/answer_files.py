@@ -8,11 +8,12 @@ from typing import Any, Literal
 from sandbox.benchmarks import names
 from sandbox.benchmarks.beaver import folder_records
 from sandbox.benchmarks.bird import split_prediction
-from sandbox.files.record import BadFile, Record, as_text, counted, quoted
+from sandbox.files.record import BadFile, Record, as_text, counted, id_key, quoted
 from sandbox.files.records import InputFile, holds_lines, values, whole_text
 from sandbox.task_sets.task_set import TaskSet
 
 ANSWER_NAMES = (*names.PREDICTION, *names.OTHER_PREDICTION)
+_LONGEST_LABEL = 64
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def answer_record(record: Record) -> Record:
         "id": record.get(*names.ID),
         "position": record.get("position"),
         "attempt": record.get("attempt"),
-        "question": record.text("question", "nl_prompt"),
+        "question": record.text("question", "nl_prompt", "sql_prompt"),
         "db_id": record.text(*names.DB_ID) or (split[0][1] if split else None),
         "pred_sql": [sql for sql, _ in split if sql],
     }
@@ -108,7 +109,15 @@ def _records(items: Iterable[tuple[str, Any]], labelled: bool) -> Iterator[Recor
             raise BadFile(f"{place}: expected a JSON object, found {quoted(item)}")
         if _is_labelled(item) and not labelled:
             raise item.fault("has an id, though the first record has none")
-        yield answer_record(item)
+        record = answer_record(item)
+        yield record if labelled else _with_labels(record, item.fields)
+
+
+def _with_labels(record: Record, fields: dict[str, Any]) -> Record:
+    """`labels` has the values that could be an id under another name."""
+    short = {name: id_key(v) for name, v in fields.items() if type(v) in (int, str)}
+    labels = {name: text for name, text in short.items() if len(text) <= _LONGEST_LABEL}
+    return Record(record.place, {**record.fields, "labels": labels})
 
 
 def _keyed(place: str, key: object, value: Any) -> Record:
@@ -132,7 +141,8 @@ def _pair(place: str, item: Any) -> tuple[Any, str | None]:
 
 def _question_pair(place: str, item: Any) -> Record:
     question, sql = _pair(place, item)
-    return answer_record(Record(place, {"question": question, "pred_sql": sql}))
+    record = answer_record(Record(place, {"question": question, "pred_sql": sql}))
+    return _with_labels(record, {"the first of each pair": question})
 
 
 def _string(place: str, item: Any) -> Record:

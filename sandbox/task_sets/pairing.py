@@ -10,6 +10,8 @@ from sandbox.task_sets.answer_files import AnswerFile
 from sandbox.task_sets.task_set import TaskSet
 
 _SUBSET = "if the tasks are a part of the answers' set, use --ignore-unknown"
+_FEWEST_NUMBERED = 3
+"""Of two records, a score of 1 and one of 0 would look like numbers out of order."""
 _SEARCHED = 50
 """So many prompts that lack their own question are searched for another's."""
 
@@ -94,6 +96,8 @@ class _Pairing:
         if has_questions and not (fits and self._questions_allow_order(asked)):
             return self._by_question(asked)
         if fits:
+            if not has_questions:
+                self._check_order(asked)
             checked = ", checked by their questions" * has_questions
             return self._with(
                 "position", (task.position for task in self._tasks), f"in order{checked}"
@@ -102,6 +106,22 @@ class _Pairing:
         if self._ignore_unknown and self._is_whole_set(numbers):
             return self._with("id", numbers, "in order, each task's id being its answer's place")
         raise self._misfit(self._cause_of_count())
+
+    def _check_order(self, asked: Sequence[str]) -> None:
+        """Refuses what shows that the records are not the tasks' answers in order."""
+        if self._answers.unit == "pair" and all(q.startswith(("select ", "with ")) for q in asked):
+            raise self._misfit("each pair begins with SQL; give records with pred_sql")
+        count = len(self._tasks)
+        ids = [task.key for task in self._tasks]
+        numberings = [ids, *(list(map(str, range(first, first + count))) for first in (0, 1))]
+        labels = [record.get("labels") or {} for record in self._records]
+        for name in labels[0] if count >= _FEWEST_NUMBERED else ():
+            given = [each.get(name) for each in labels]
+            if given not in numberings and any(set(given) == set(each) for each in numberings):
+                raise self._misfit(
+                    f"{name} numbers them in another order than the file's;"
+                    " give each answer its task's id, or its position from 0"
+                )
 
     def _keys_are_ids(self, keys: Sequence[str]) -> bool:
         """Where a format's keys are positions, people also write the tasks' ids."""

@@ -48,6 +48,8 @@ def paired(folder, name, content, tasks=TASKS, ignore_unknown=False):
         ("p.json", [[n, SQL[n]] for n in (2, 0, 1)], "as positions"),
         ("p.json", [{"output_seq": "SELECT 'gold'", "pred_sqls": [s]} for s in SQL], "in order"),
         ("p.json", [{"SQL": "SELECT 'gold'", "generated_sql": s} for s in SQL], "in order"),
+        ("p.json", [{"idx": n, "pred": sql} for n, sql in enumerate(SQL, 1)], "in order"),
+        ("p.json", [{"sql_prompt": q, "pred": s} for q, s in PAIRS[::-1]], "by their questions"),
         ("p.csv", "Predicted SQL\n" + "\n".join(SQL), "in order"),
         ("p.json", {"50": SQL[1], "70": SQL[0], "90": {"pred_sql": SQL[2]}}, "the tasks' ids"),
     ],
@@ -84,6 +86,8 @@ def test_a_folder_of_answers(tmp_path):
         ("p.json", TASKS, "no pred_sql.*--pred gold"),
         ("p.json", [{"pred": "a", "prediction": "b"}] * 3, "could each be the answer"),
         ("p.json", [{"pred_sql": "a"}, {"id": 50, "pred_sql": "b"}], "the first record has none"),
+        ("p.csv", "idx,pred_sql\n2,a\n0,b\n1,c\n", "idx numbers them in another order"),
+        ("p.json", [{"qid": n, "pred": "a"} for n in (50, 70, 90)], "qid numbers them"),
         ("p.json", [f"a{MARK}zoo"] * 3, "another database"),
     ],
 )
@@ -105,6 +109,15 @@ def test_two_swapped_prompts_are_not_taken_for_reworded_ones(tmp_path):
     content = [[f"Write SQL. What is {n}?", "x"] for n in (0, 2, 1, 3, 4)]
     with pytest.raises(BadFile, match="cannot pair"):
         paired(tmp_path, "p.json", content, bird(range(5)))
+
+
+def test_pairs_that_no_question_can_check_must_look_right(tmp_path):
+    tasks = [{"db_id": "shop", "SQL": "SELECT 'gold'"}] * 3
+    assert paired(tmp_path, "p.json", PAIRS, tasks)[0] == SQL
+    with pytest.raises(BadFile, match="begins with SQL"):
+        paired(tmp_path, "p.json", [[sql, "SELECT 'gold'"] for sql in SQL], tasks)
+    with pytest.raises(BadFile, match="in another order"):
+        paired(tmp_path, "p.json", [[n, "x"] for n in "201"], tasks)
 
 
 def test_a_field_called_query_never_displaces_a_gold(tmp_path):
