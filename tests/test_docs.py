@@ -126,10 +126,23 @@ def test_each_pair_gets_its_benchmarks_verdict(demo, profile):
     assert shown and [each["status"] for each in verdicts] == shown
 
 
-def test_a_schema_change_gets_the_verdict_that_is_shown(demo):
-    page = (ROOT / "docs/schema-changes.md").read_text()
-    request, reply = re.search(r"-d '(.*?)'\n(.*?)```", page, re.S).groups()
-    shown = json.loads(reply.replace(", ...", ""))
-    verdict = demo.post("/v1/compare", **json.loads(request))
-    assert shown.pop("diff").items() <= verdict["diff"].items()
-    assert shown.items() <= verdict.items()
+def part_of(whole, shown):
+    if not isinstance(shown, dict):
+        return whole
+    return {key: part_of(whole[key], value) for key, value in shown.items()}
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["../README.md", "api.md", "grading.md", "schema-changes.md", "test-cases.md"],
+)
+def test_a_request_gets_the_reply_that_is_shown(demo, page):
+    calls = re.findall(
+        r"\$ curl -s localhost:8000(\S+) -d '(.*?)'\n(.*?)(?=```|\$ )",
+        (ROOT / "docs" / page).read_text(),
+        re.S,
+    )
+    assert calls
+    for path, request, reply in calls:
+        shown = json.loads(re.sub(r",\s+\.\.\.", "", reply))
+        assert part_of(demo.post(path, **json.loads(request)), shown) == shown
