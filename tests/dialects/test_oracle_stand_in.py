@@ -77,6 +77,7 @@ def test_a_copy_takes_empty_strings_and_any_float(stand_in):
     with Service(home, oracle_runtime="external", oracle_dsn=dsn) as service:
         response = service.http.put("/v1/templates/oracle/odd", content=content)
         assert response.is_success, response.text
+        assert response.json()["row_counts"] == {"ODD": 2}
         assert "odd.word: 1 value became NULL" in "".join(response.json()["notes"])
         rows = Shop(service, "oracle", "odd").rows("SELECT code, word, far FROM odd ORDER BY far")
         assert rows == [["b", None, 1e200], [None, "a", "Inf"]]
