@@ -8,6 +8,8 @@ from dialects.scanning import lines_of
 
 _DEEPEST_INCLUDE = 16
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
+# In a line of mysqldump's, raw bytes beside these belong to a blob.
+_BINARY = re.compile(r"_binary|(?<!\\)\\0(?![0-7]{2})|[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
 }
@@ -92,4 +94,4 @@ class Script(Iterator[str]):
             return text.encode(errors="surrogateescape").decode(self.encoding, "surrogateescape")
         if not _RAW_BYTE.search(text):
             return text
-        return "".join(line if "_binary" in line else repaired(line) for line in lines_of(text))
+        return "".join(line if _BINARY.search(line) else repaired(line) for line in lines_of(text))

@@ -168,11 +168,12 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
     place, header = wide[0]
     usual = Counter(_width(row) for _, row in wide).most_common(1)[0][0]
     for at, (n, row) in enumerate(wide[1:6], 1):
-        # A title may hold the separator too. An empty row sets it apart, or a space after that.
+        # A title may hold the separator too. An empty row sets it apart, or its own form does.
         apart = not _width(rows[n - 1][1])
         narrower = all(_width(above) < min(_width(row), usual) for _, above in wide[:at])
         sentence = at == 1 and header[1].startswith(" ") and not row[1].startswith(" ")
-        if (apart or (sentence and narrower)) and not _has_number(row):
+        signs = sentence + narrower + (at == 1 and _has_number(header))
+        if (apart or signs > 1) and not _has_number(row):
             # Some programs put an empty line after every row.
             following = [below for m, below in wide[2:3] if m == n + 1 and at == 1]
             typed = any(sentence or _has_number(below) for below in following)

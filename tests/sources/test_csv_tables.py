@@ -106,6 +106,8 @@ def test_a_table_as_people_save_it(form):
         ("id;\n1;\n2;\n", [(1,), (2,)]),
         ("Exported today, 10:00\n\nname,city\nAl,Oslo\n", [("Al", "Oslo")]),
         ("first name,n\r\r\nAl,NA\r\r\nBo,3\r\r\n", [("Al", None), ("Bo", 3)]),
+        ("Prices, 2024\nitem,price\ntea,1.5\n", [("tea", 1.5)]),
+        ("Prices, 2024\nid, item, price\n1, tea, 1.5\n", [(1, "tea", 1.5)]),
         ("land,2020,2019\nNO,1,2\n", [("NO", 1, 2)]),
         ("0,1\n5,6\n", [(5, 6)]),
         ("n,m\n9223372036854775807,9223372036854775808\n", [(2**63 - 1, str(2**63))]),

@@ -107,6 +107,12 @@ def test_a_database_that_a_script_drops_is_gone(upload):
 
 
 @pytest.mark.dialects("mysql")
+def test_a_dump_that_declares_no_encoding_keeps_its_blobs(upload):
+    upload(b"CREATE TABLE t (a BLOB);\nINSERT INTO t VALUES ('\xff\xd8\\0');\n")
+    assert upload.shop.rows("SELECT HEX(a) FROM t") == [["FFD800"]]
+
+
+@pytest.mark.dialects("mysql")
 def test_a_script_fills_its_database_while_it_uses_the_servers(upload):
     script = """USE mysql; CREATE DATABASE afar; CREATE TABLE afar.t (n INT);
 INSERT INTO `afar`.`t` VALUES (1); INSERT INTO db VALUES ('afar.t'); DROP TABLE t;"""
