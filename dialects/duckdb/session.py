@@ -137,13 +137,23 @@ class DuckDBSession(FileSession):
             return _result(cursor, columns, fetch, CONVERTERS)
 
     def _select(self, sql: str, fetch: Fetch) -> Result:
-        relation = self._connection.sql(sql)  # which binds it, and runs nothing
-        columns = tuple(map(Column, relation.columns, map(type_name, relation.types)))
+        columns = self._columns_of(sql)
         if any(column.type in PARSERS for column in columns):
             casts = ("::VARCHAR" if column.type in PARSERS else "" for column in columns)
             cells = ", ".join(f"#{n}{cast}" for n, cast in enumerate(casts, 1))
             sql = f"SELECT {cells} FROM (\n{split(sql, SYNTAX)[0]}\n)"
         return _result(self._connection.execute(sql), columns, fetch, CONVERTERS | PARSERS)
+
+    def _columns_of(self, sql: str) -> tuple[Column, ...]:
+        """Runs nothing, whereas making a relation runs a query that draws from a sequence."""
+        try:
+            described = self._connection.execute(f"DESCRIBE {sql}").fetchall()
+        except duckdb.Error:
+            with suppress(duckdb.TransactionException):  # The first error may have aborted it.
+                relation = self._connection.sql(sql)  # Its error quotes the SQL as it was written.
+                return tuple(map(Column, relation.columns, map(type_name, relation.types)))
+            raise
+        return tuple(Column(name, type_name(declared)) for name, declared, *_ in described)
 
     def _query(self, sql: str) -> list[Row]:
         with _translating():
