@@ -22,6 +22,11 @@ from dialects.values import Row
 if TYPE_CHECKING:
     import sqlalchemy
 
+_NOT_IN_A_SNAPSHOT = """DATABASE() IS NULL OR DATABASE() = 'information_schema'
+    OR EXISTS (SELECT 1 FROM information_schema.column_statistics WHERE schema_name = DATABASE())
+    OR EXISTS (SELECT 1 FROM information_schema.schemata_extensions
+        WHERE schema_name = DATABASE() AND options <> '')"""
+
 
 class MySQL(Dialect):
     name = "mysql"
@@ -74,7 +79,8 @@ class MySQL(Dialect):
         return stated_cost(plan.native["query_block"])
 
     def session_state(self, ask: Ask) -> list[str] | None:
-        return [f"DO LAST_INSERT_ID({ask('SELECT LAST_INSERT_ID()')[0][0]:d})"]
+        [(last_key, holds_more)] = ask(f"SELECT LAST_INSERT_ID(), {_NOT_IN_A_SNAPSHOT}")
+        return None if holds_more else [f"DO LAST_INSERT_ID({last_key:d})"]
 
     def may_hide_state(self, sql: str) -> bool:
         """No catalog shows a login its variables, temporary tables or named locks."""

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dialects.errors import SqlError
 from dialects.mysql.link import Link
 from dialects.mysql.objects import read_objects
 from dialects.mysql.script import quote
@@ -18,11 +19,12 @@ DEFINER = re.compile(
 _COUNTER = re.compile(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+")
 _BINARY_TYPE = re.compile(r"binary|blob|geom|point|linestring|polygon|vector")
 _HERE = "= DATABASE()"
+_INVALID_VIEW = "1356"
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A view, routine or trigger, with the settings that it was made under."""
+    """A view, routine, trigger or event, with the settings that it was made under."""
 
     kind: str
     name: str
@@ -30,6 +32,9 @@ class Definition:
     table: str = ""
     sql_mode: str | None = None
     collation: str | None = None
+    time_zone: str | None = None
+    is_broken: bool = False
+    """A view that reads something which has since been dropped or renamed."""
 
 
 def table_names(link: Link) -> list[str]:
@@ -51,18 +56,40 @@ def object_names(link: Link) -> list[tuple[str, str, str]]:
         "SELECT 'TRIGGER', trigger_name, event_object_table FROM information_schema.triggers"
         f" WHERE trigger_schema {_HERE} ORDER BY 3, action_order, 2"
     )
-    return [*routines, *views, *triggers]
+    events = link.rows(
+        "SELECT 'EVENT', event_name, '' FROM information_schema.events"
+        f" WHERE event_schema {_HERE} ORDER BY 2"
+    )
+    return [*routines, *views, *triggers, *events]
 
 
 def definitions(link: Link) -> list[Definition]:
     found = []
     for kind, name, table in object_names(link):
         [shown] = link.rows(f"SHOW CREATE {kind} {quote(name)}")
+        time_zone = shown[2] if kind == "EVENT" else None
+        if time_zone:
+            shown = shown[:2] + shown[3:]
         sql_mode, ddl, _, collation = (None, *shown[1:4]) if kind == "VIEW" else shown[1:5]
-        found.append(
-            Definition(kind, name, DEFINER.sub("", ddl or "", 1), table, sql_mode, collation)
-        )
+        ddl = DEFINER.sub("", ddl or "", 1)
+        found.append(Definition(kind, name, ddl, table, sql_mode, collation, time_zone))
     return found
+
+
+def stored_definitions(link: Link) -> list[Definition]:
+    """With all that it takes to make them again."""
+    return [
+        replace(each, is_broken=_is_broken(link, each.name)) if each.kind == "VIEW" else each
+        for each in definitions(link)
+    ]
+
+
+def _is_broken(link: Link, view: str) -> bool:
+    try:
+        link.run(f"SELECT * FROM {quote(view)} LIMIT 0")
+    except SqlError as error:
+        return error.code == _INVALID_VIEW
+    return False
 
 
 def read_catalog(link: Link) -> Catalog:

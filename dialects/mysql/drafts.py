@@ -9,13 +9,14 @@ from functools import partial
 
 from dialects.errors import LoadError, SqlError, StartAgain, several_databases
 from dialects.mysql import catalog
+from dialects.mysql.defining import define
 from dialects.mysql.link import Link
 from dialects.mysql.names import requalified
 from dialects.mysql.script import quote
 from dialects.mysql.slots import Slot
-from dialects.mysql.snapshots import define
 
 _COLLATION = "utf8mb4_0900_ai_ci"
+_EVENTS = "SELECT event_name FROM information_schema.events WHERE event_schema = DATABASE()"
 _MOST_DATABASES = 500
 _LONGEST_NAME = 64
 
@@ -96,6 +97,8 @@ class Draft:
         self.slot.run(f"CREATE DATABASE IF NOT EXISTS {quote(real)}")
         self.link.close()  # with all that the source left in its session
         self.link = self.connect(real)
+        for (event,) in self.link.rows(_EVENTS):  # On the user's own server they would run.
+            self.link.run(f"DROP EVENT {quote(event)}")
         self._check_views(file, real)
         self._unqualify(real)
         return real

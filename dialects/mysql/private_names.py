@@ -33,6 +33,34 @@ _XA = re.compile(
 _PREPARE = re.compile(r"""\s*PREPARE\s+\S+\s+FROM\s*(@[\w$.]*(`_*`)?|'_*'|"_*")[\s;]*""", re.I)
 _LONGEST_XID_PART = 64
 
+_ROUTINE = re.compile(r"\s*CREATE\b[^(]*?\bPROCEDURE\b|\s*CREATE\s+DEFINER\b", re.I)
+_PREPARE_IN_BODY = re.compile(
+    r"""\bPREPARE\s+\S+\s+FROM\s*(@[\w$.]*(`_*`)?|'_*'|"_*")(?=\s*(;|\Z))""", re.I
+)
+_PREPARED = "@sqlsandbox_prepared"
+
+
+def _call_at_run_time() -> str:
+    """For the server's own regular expressions: all up to a lock's name, and that name."""
+    skipped = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|/\*.*?\*/|(?:--\s|#)[^\n]*+"""
+    brackets = "(?!)"
+    for _ in range(4):
+        brackets = rf"\((?:{skipped}|{brackets}|[^()])*+\)"
+    call = rf"(?<![\w$.@]){_LOCK_FUNCTION}\s*\("
+    return rf"(?is)\G((?:{skipped}|(?!{call}).)*+{call})((?:{skipped}|{brackets}|[^(),])++)"
+
+
+def _literal(text: str) -> str:
+    """The same under every `sql_mode`."""
+    return f"_utf8mb4 x'{text.encode().hex()}'"
+
+
+_BEFORE_TEXT = f"BEGIN SET {_PREPARED} = REGEXP_REPLACE(CONVERT("
+_AFTER_TEXT = (
+    f" USING utf8mb4), {_literal(_call_at_run_time())},"
+    f" {_literal('$1' + _BEFORE_NAME + '$2' + _AFTER_NAME.replace('$', chr(92) + '$'))}); "
+)
+
 
 def with_private_locks(sql: str) -> str:
     if "_lock" not in sql.lower():
@@ -52,6 +80,19 @@ def with_private_locks(sql: str) -> str:
         elif in_a_name:
             edits += [(mark.start(), mark.start(), _AFTER_NAME)] * in_a_name.pop()
             in_a_name += [False] * (mark[0] == ",")
+    return _with_private_prepared_locks(_edited(sql, edits))
+
+
+def _with_private_prepared_locks(sql: str) -> str:
+    """What a procedure prepares is known only as it runs, so it replaces those names itself."""
+    if not (re.search(_LOCK_FUNCTION, sql, re.I) and _ROUTINE.match(code := _outline(sql))):
+        return sql
+    edits = []
+    for found in _PREPARE_IN_BODY.finditer(code):
+        start, text = sql[found.start() : found.start(1)], sql[slice(*found.span(1))]
+        if text != _PREPARED:
+            private = f"{_BEFORE_TEXT}{text}{_AFTER_TEXT}{start}{_PREPARED}; END"
+            edits.append((*found.span(), private))
     return _edited(sql, edits)
 
 

@@ -38,6 +38,7 @@ _ROUTINE = re.compile(
 )
 _PIECE = re.compile(r"[\w$@.]+|\S")
 _DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.I)
+_EDGES = ("BEGIN", "END")
 _CONTROLS = ("IF", "WHILE", "LOOP", "REPEAT")
 
 
@@ -127,6 +128,7 @@ class _Blocks:
         """Whether one is still open after `code`."""
         if _ROUTINE.match(pending.head()):
             for word in _PIECE.findall(code.upper()):
+                word = f"XA {word}" if self._previous == "XA" and word in _EDGES else word
                 self._see(word)
                 self._previous = word
         return bool(self._open)

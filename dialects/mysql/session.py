@@ -28,6 +28,7 @@ _SHOWS_THE_READER = re.compile(
     r"@|\b(information_schema|performance_schema|found_rows|row_count|\w*user\s*\(|current_user)",
     re.I,
 )
+_NEW_PASSWORD = re.compile(r"\b(password|identified)\b", re.I)
 _ROUTINES_WORK = (
     "SHOW SESSION STATUS WHERE variable_name RLIKE '^Com_(insert|update|delete|replace|set_option)'"
 )
@@ -68,6 +69,8 @@ class MySQLSession(Session):
         if self._reader:
             return self._run_on_reader(sql, fetch)
         link = self._link
+        if word in ("SET", "ALTER") and _NEW_PASSWORD.search(sql):  # Afterwards none can log in.
+            self._inspector = self._inspector or Link(self._address)
         if self._autocommit != (autocommit := mode is Mode.STATEMENT):
             self._autocommit = autocommit
             link.run(f"SET autocommit = {autocommit:d}")

@@ -14,7 +14,7 @@ from dialects.errors import SqlError
 from dialects.host import Tools
 from dialects.mysql import catalog
 from dialects.mysql.blueprint import Blueprint, StoredTable
-from dialects.mysql.catalog import Definition
+from dialects.mysql.defining import define, define_broken_views, exact_ddl
 from dialects.mysql.link import Link
 from dialects.mysql.script import file_name, quote
 from dialects.mysql.slots import Slot
@@ -48,7 +48,7 @@ class Snapshot:
         found = catalog.read_catalog(owner)
         tables = []
         for number, table in enumerate(found.tables):
-            ddl = catalog.table_ddl(owner, table.name)
+            ddl = exact_ddl(owner, table)
             exportable = use_files and not _UNEXPORTABLE.search(ddl)
             if tablespace := file_name(table.name) if exportable else None:
                 self._forget_instant_changes(owner, database, table.name, tablespace)
@@ -60,7 +60,7 @@ class Snapshot:
             tables.append(StoredTable(table.name, ddl, tablespace, *statistics))
         self._export(database, [table for table in tables if table.tablespace])
         [(collation,)] = owner.rows("SELECT @@collation_database")
-        return Blueprint(version, collation, tables, catalog.definitions(owner), found)
+        return Blueprint(version, collation, tables, catalog.stored_definitions(owner), found)
 
     def restore(
         self,
@@ -81,6 +81,10 @@ class Snapshot:
         kept = {table.name for table in blueprint.tables} - set(names)
         if unwanted := present - kept:
             owner.run(f"DROP TABLE {', '.join(map(quote, unwanted))}")
+        definitions = [d for d in blueprint.definitions if objects or d.table in names]
+        if broken := [each for each in definitions if each.is_broken]:
+            define_broken_views(owner, broken)
+            owner.run(_EXACTLY_AS_GIVEN)
         for table in tables:
             owner.run(table.ddl)
         self._import(owner, database, [table for table in tables if table.tablespace])
@@ -90,7 +94,7 @@ class Snapshot:
                     for line in file:
                         owner.run(json.loads(line))
         self._pin_statistics(database, tables)
-        define(owner, [d for d in blueprint.definitions if objects or d.table in names])
+        define(owner, [each for each in definitions if not each.is_broken])
 
     def has_files(self) -> bool:
         return b"yes" in self._sh('[ ! -d "$0" ] || echo yes')
@@ -187,20 +191,3 @@ def _inserts(link: Link, table: Table) -> Iterator[str]:
             batch, size = [], 0
     if batch:
         yield start + ",".join(batch)
-
-
-def define(owner: Link, definitions: list[Definition]) -> None:
-    """A view may need another, so those that fail are tried again while any succeeds."""
-    while definitions:
-        failed, cause = [], None
-        for each in definitions:
-            settings = each.sql_mode or "", each.collation or "utf8mb4_0900_ai_ci"
-            owner.rows("SET sql_mode = %s, collation_connection = %s", *settings)
-            try:
-                owner.run(each.ddl)
-            except SqlError as error:
-                failed.append(each)
-                cause = error
-        if cause and len(failed) == len(definitions):
-            raise cause
-        definitions = failed
