@@ -268,6 +268,9 @@ class Session(ABC):
 class Loader(ABC):
     """Fills a template that nobody can see yet. What it is given is as untrusted as a task."""
 
+    stops_on_error = False
+    """Even on one that the engine's own client would pass over in a dump."""
+
     @cached_property
     def notes(self) -> dict[str, None]:
         """Each way in which the template differs from its source, in order."""

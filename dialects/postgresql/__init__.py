@@ -13,7 +13,7 @@ from dialects.postgresql.client import INCLUDE
 from dialects.postgresql.dsn import client_command, dsn_of
 from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.psycopg2_values import psycopg2_rows
-from dialects.postgresql.resuming import session_state
+from dialects.postgresql.resuming import names_the_login, session_state
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.postgresql.writing import PostgreSQLWriter
@@ -65,9 +65,8 @@ class PostgreSQL(Dialect):
 
     def may_hide_state(self, sql: str) -> bool:
         """No catalog shows the seed, or a parameter that the user made up."""
-        return (
-            super().may_hide_state(sql) or "set_config" in sql.lower() or "setseed" in sql.lower()
-        )
+        sets = "set_config" in sql.lower() or "setseed" in sql.lower()
+        return super().may_hide_state(sql) or sets or names_the_login(sql)
 
     def dsn(self, copy: Copy) -> Dsn:
         assert copy.address is not None

@@ -27,7 +27,7 @@ from dialects.values import Row
 
 _OLDEST = 130000
 _HAS_STRATEGY = 150000
-_LAYOUT = "_2"
+_LAYOUT = "_3"
 """Ends a template's name. One that was prepared in an earlier way is built again."""
 _HEIR = "sqlsandbox_heir_of_the_template"
 _CLOSED = "ALLOW_CONNECTIONS false"
@@ -104,6 +104,9 @@ class PostgreSQLEngine(Engine):
             loader = PostgreSQLLoader(draft, self._server.tools, self._superuser, own_roles)
             with closing(loader):
                 yield loader
+            if own_roles and self._superuser:
+                self._end_connections(name)
+                roles.keep_roles(self._admin, name, loader.roles)
             self._publish(name, template, loader.finish())
         finally:
             with suppress(ConnectionLost, EngineUnavailable):

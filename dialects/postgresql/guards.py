@@ -2,6 +2,7 @@
 
 import re
 
+from dialects.postgresql.roles import IS_SHOWN
 from dialects.postgresql.script import split
 
 _HARMLESS_VOLATILE = (
@@ -32,7 +33,7 @@ WHERE l.oid = p.prolang AND CASE
 _NOT_ANOTHERS = "({0} !~ '_[ct]_[0-9a-z_]{{8,}}$' OR {0} = current_database())"
 _OR_SUPERUSER = " OR current_setting('is_superuser')::bool"
 _FILTERED_VIEWS = {
-    "pg_roles": _NOT_ANOTHERS.format("rolname"),
+    "pg_roles": f"{_NOT_ANOTHERS.format('rolname')} AND {IS_SHOWN}",
     "pg_user": _NOT_ANOTHERS.format("usename"),
     "pg_stat_database": _NOT_ANOTHERS.format("datname") + " IS NOT FALSE",
     "pg_stat_database_conflicts": _NOT_ANOTHERS.format("datname"),

@@ -58,7 +58,8 @@ class PostgreSQLLoader(Loader):
         self._tools = tools
         self._can_skip_triggers = can_skip_triggers
         self._add_role = add_role
-        self._roles: set[str] = set()
+        self.roles: set[str] = set()
+        """Those that it has asked for."""
         self._databases = Databases(draft.template.db_id)
         self._file = draft.template.db_id
         self._has_created = False
@@ -115,6 +116,9 @@ class PostgreSQLLoader(Loader):
             self._wire.send(sql, copy_data=step.data).checked()
         elif kinds.ON_A_DATABASE.match(sql):
             self._on_database(sql)
+        elif found := kinds.NEW_ROLE.match(sql):
+            if len(self.roles) < _MOST_ROLES // 2:  # The rest are for those that grants name.
+                self._make_role(plain(found[1]))
         elif databases.elsewhere:
             if kinds.TABLE.match(sql):
                 databases.pass_over_table()
@@ -156,25 +160,30 @@ class PostgreSQLLoader(Loader):
         return through_installer(sql, self._extensions) if self._extensions else sql
 
     def _send(self, sql: str) -> None:
-        harmless = [code for kind, codes in kinds.MAY_FAIL if kind.match(sql) for code in codes]
+        may_fail = kinds.MAY_FAIL if self.stops_on_error else kinds.MAY_FAIL_IN_A_DUMP
+        harmless = [code for kind, codes in may_fail if kind.match(sql) for code in codes]
         is_policy = kinds.POLICY.match(sql)
         if not (harmless or is_policy):
             self._wire.send(sql).checked()
             return
         while error := self._attempt(sql):
             role = _NO_ROLE.match(error.message)
-            if role and self._add_role and role[1] not in self._roles:
-                if len(self._roles) == _MOST_ROLES:
+            if role and self._add_role and role[1] not in self.roles:
+                if len(self.roles) == _MOST_ROLES:
                     raise SqlError("limit", f"it names over {_MOST_ROLES} roles; dump it with -x")
-                self._roles.add(role[1])
-                self._add_role(role[1])
-                self._attempt(_NOTICE_NEW_ROLES)
+                self._make_role(role[1])
             elif role and is_policy and _ROLE_OF_NOBODY not in sql:
                 sql = _POLICY_ROLES.sub(f" TO {_ROLE_OF_NOBODY}", sql, 1)
             elif error.code in harmless:
                 return
             else:
                 raise error
+
+    def _make_role(self, name: str) -> None:
+        if self._add_role:
+            self.roles.add(name)
+            self._add_role(name)
+            self._attempt(_NOTICE_NEW_ROLES)
 
     def _attempt(self, sql: str) -> SqlError | None:
         """A failure leaves the script's transaction usable."""

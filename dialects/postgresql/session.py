@@ -14,6 +14,7 @@ from dialects.postgresql.guards import through_installer
 from dialects.postgresql.names import CopyName
 from dialects.postgresql.ownership import ADOPT
 from dialects.postgresql.plans import parse_plan
+from dialects.postgresql.roles import refusal_of_others_roles
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
 from dialects.postgresql.undoing import Write
 from dialects.postgresql.wire import Reply, Wire
@@ -196,8 +197,10 @@ class PostgreSQLSession(Session):
             wire.send("BEGIN").checked()
         if self._extensions:
             sql = through_installer(sql, self._extensions)
-        # Stopping a statement would undo it, and the transaction around it.
-        reply = wire.send(sql, fetch._replace(finish=True) if not reads else fetch)
+        refusal = None if reads else refusal_of_others_roles(sql)
+        if not (refusal and (reply := wire.send(refusal)).error):
+            # Stopping a statement would undo it, and the transaction around it.
+            reply = wire.send(sql, fetch._replace(finish=True) if not reads else fetch)
         if mode is Mode.ITEM:
             self.end_transaction(commit=not reply.error)
         return reply.checked()

@@ -37,15 +37,23 @@ HIDES_ROWS = re.compile(
 """From their owner, who here stands in for the superuser that psql would have been."""
 
 MAY_FAIL = (
+    (re.compile(r"SET\s+\w+\s*(=|TO\b)", re.I), ("42704", "0A000")),
+    (re.compile(r"CREATE\s+SCHEMA\s+\"?public\b", re.I), ("42P06",)),
+    (re.compile(r"GRANT\b|REVOKE\b", re.I), ("42704", "42501")),
+)
+"""With the errors that are this server's doing: a setting is another release's, the schema `public`
+is there already, and a role is missing or is not ours to speak for."""
+
+MAY_FAIL_IN_A_DUMP = (
+    *MAY_FAIL,
     (re.compile(r"DROP\b|ALTER\s+(FOREIGN\s+)?TABLE\s[^,]*\sDROP\s[^,]*$", re.I),
         ("42P01", "42704", "42883", "3F000")),
     (re.compile(r"SELECT\s+pg_catalog\.lo_unlink\(", re.I), ("42704",)),
-    (re.compile(r"SET\s+\w+\s*(=|TO\b)", re.I), ("42704", "0A000")),
     (re.compile(r"CREATE\s+SCHEMA\b", re.I), ("42P06",)),
-    (re.compile(r"GRANT\b|REVOKE\b", re.I), ("42704", "42501", "42P01", "42883", "42601", "0LP01")),
+    (re.compile(r"GRANT\b|REVOKE\b", re.I), ("42P01", "42883", "42601", "0LP01")),
 )  # fmt: skip
-"""With the errors after which psql goes on to the same tables: what --clean drops is not there yet,
-a setting or a privilege is another release's, and the schema `public` is there already."""
+"""And those after which psql goes on to the same tables: what --clean drops is not there yet, or a
+privilege is another release's."""
 
 NEEDS_NO_BEGIN = re.compile(
     r"""(ABORT|BEGIN|START|COMMIT|END|ROLLBACK|VACUUM|CLUSTER$|DISCARD\s+ALL
@@ -55,6 +63,7 @@ NEEDS_NO_BEGIN = re.compile(
 )
 """Without AUTOCOMMIT, psql begins a transaction before any other statement."""
 
+NEW_ROLE = re.compile(rf"CREATE\s+(?:ROLE|GROUP|USER(?!\s+MAPPING\b))\s+({NAME})", re.I)
 ROWS = re.compile(r"INSERT\b|COPY\b", re.I)
 HAS_DATA = re.compile(r"COPY\b.*\bFROM\s+STDIN\b", re.I | re.S)
 TABLE = re.compile(r"CREATE\s+(\w+\s+){0,3}?(TABLE|VIEW)\b", re.I)

@@ -30,6 +30,7 @@ class InlineSource:
         self.load_small(loader)
 
     def load_small(self, loader: Loader) -> None:
+        loader.stops_on_error = True
         for script in self.scripts:
             try:
                 script.encode()

@@ -74,6 +74,51 @@ def test_a_named_lock_works_within_its_task(shop):
     assert shop.execute("SELECT GET_LOCK('', 0)")["status"] == "error"
 
 
+@mysql
+@pytest.mark.slow
+def test_a_lock_that_a_procedure_prepares_is_its_tasks_own(shop, next_door):
+    text = "CONCAT('SELECT GET_LOCK(LOWER(', QUOTE(name), '), 0), ''GET_LOCK(a, b)'' INTO @got, @text')"
+    taking = [
+        f"CREATE PROCEDURE take(name TEXT) BEGIN SET @q = {text}; PREPARE s FROM @q; EXECUTE s; END",
+        "CALL take('job (1, it''s')",
+        "SELECT @got, @text, RELEASE_LOCK('job (1, it''s')",
+    ]
+    with sandbox_that_ran(next_door, taking[:2]):
+        assert shop.rows(taking) == [[1, "GET_LOCK(a, b)", 1]]
+
+
+@mysql
+def test_a_procedure_may_hold_an_xa_transaction(shop):
+    body = "XA BEGIN 'c'; DELETE FROM digit; XA END 'c'; XA COMMIT 'c' ONE PHASE;"
+    script = f"CREATE PROCEDURE p() BEGIN {body} END; CALL p(); SELECT COUNT(*) FROM digit"
+    assert shop.rows(script) == [[0]]
+
+
+@mysql
+@pytest.mark.slow
+def test_a_task_that_changes_its_password_is_still_judged(shop):
+    answer = ["ALTER USER USER() IDENTIFIED BY 'new'", "DELETE FROM digit WHERE d >= 0"]
+    assert outcome(shop.compare("DELETE FROM digit", answer)) == PASSED
+
+
+@postgresql
+@pytest.mark.slow
+def test_a_scripts_roles_exist_in_its_database_alone(shop):
+    script = "CREATE TABLE digit (d INT); CREATE ROLE clerk; GRANT ALL ON digit TO reader"
+    own = {"db_id": "", "db_sql": script}
+    listed = "SELECT COUNT(*) FROM pg_roles WHERE rolname IN ('clerk', 'reader')"
+    uses = [
+        "REVOKE ALL ON digit FROM reader",
+        'GRANT SELECT (d) ON digit TO PUBLIC, "reader"',
+        "CREATE POLICY p ON digit TO Clerk USING (d IN (SELECT 1 FROM digit))",
+        "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO clerk",
+    ]
+    assert shop.rows([*uses, listed], **own) == [[2]]
+    assert shop.rows(listed) == [[0]]
+    assert [shop.execute(sql)["error"]["code"] for sql in uses] == ["42704"] * len(uses)
+    assert shop.execute("GRANT SELECT ON digit TO CURRENT_USER, pg_monitor")["status"] == "ok"
+
+
 @postgresql
 def test_a_roles_setting_ends_with_its_task(shop):
     shown = "SELECT COUNT(*) FROM pg_db_role_setting WHERE setconfig::text LIKE '%77MB%'"

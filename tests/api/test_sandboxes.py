@@ -132,6 +132,61 @@ def test_sandboxes_take_turns_on_one_worker_and_lose_nothing(cramped, name):
 
 
 @pytest.mark.slow
+def test_a_mysql_sandbox_rests_with_broken_views_events_and_emoji(cramped):
+    box, other = Sandbox(Shop(cramped, "mysql")), Sandbox(Shop(cramped, "sqlite"))
+    script = """
+        CREATE TABLE gone (n INT); CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
+        CREATE VIEW a AS SELECT f(g.n) AS n FROM gone g JOIN digit ON d = g.n;
+        CREATE VIEW b AS SELECT n FROM a; CREATE VIEW c AS SELECT d FROM digit;
+        DROP TABLE gone; DROP FUNCTION f; ALTER TABLE digit RENAME COLUMN d TO e;
+        CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY DO DELETE FROM digit;
+        CREATE TABLE mood (m ENUM('?', '😀', 'it''s 😢') DEFAULT '😀', s SET('👍', '👎'),
+            t TEXT AS (CONCAT('?😢', 'é😀')), u TEXT DEFAULT (CONCAT('😀')), CHECK (u = '😀'));
+        INSERT INTO mood (m, s) VALUES ('it''s 😢', '👎')"""
+    assert box.run(script)["status"] == "ok"
+    assert other.run("DELETE FROM digit")["status"] == "ok"
+    assert box.run("SELECT * FROM b")["error"]["code"] == "1356"
+    mended = """
+        CREATE FUNCTION f(n INT) RETURNS INT RETURN n; ALTER TABLE digit RENAME COLUMN e TO d;
+        CREATE TABLE gone AS SELECT 7 AS n; DROP EVENT nightly; SELECT n FROM b JOIN c ON d = n"""
+    assert box.run(mended)["rows"] == [[7]]
+    moods = box.run("INSERT INTO mood () VALUES (); SELECT * FROM mood")
+    assert moods["rows"] == [["it's 😢", "👎", "?😢é😀", "😀"], ["😀", None, "?😢é😀", "😀"]]
+    for each in (box, other):
+        cramped.http.delete(each.path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "sql"),
+    [
+        ("postgresql", "CREATE TABLE t AS SELECT current_user::text AS who"),
+        ("postgresql", "CREATE FUNCTION who() RETURNS text LANGUAGE sql AS 'SELECT user::text'"),
+        (
+            "postgresql",
+            "CREATE TABLE t (n SERIAL); INSERT INTO t DEFAULT VALUES; TRUNCATE t RESTART IDENTITY",
+        ),
+        ("mysql", "ANALYZE TABLE digit UPDATE HISTOGRAM ON d"),
+        ("mysql", "ALTER DATABASE shop READ ONLY = 1"),
+    ],
+)
+def test_a_sandbox_stays_with_what_a_snapshot_would_lose(cramped, name, sql):
+    box, other = Sandbox(Shop(cramped, name)), Sandbox(Shop(cramped, "sqlite"))
+    try:
+        assert box.run(sql)["status"] == "ok"
+        other.post("execute", 429, sql="DELETE FROM digit")
+    finally:
+        for each in (box, other):
+            cramped.http.delete(each.path)
+
+
+@pytest.mark.dialects("postgresql", "duckdb")
+def test_a_query_draws_from_a_sequence_once(box):
+    box.run("CREATE SEQUENCE s")
+    assert [box.run("SELECT nextval('s')")["rows"] for _ in range(2)] == [[[1]], [[2]]]
+
+
+@pytest.mark.slow
 @pytest.mark.dialects("postgresql")
 def test_a_crash_that_is_over_before_the_next_call_is_still_told(cramped, dialect):
     shop = Shop(cramped, dialect)

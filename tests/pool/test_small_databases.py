@@ -25,7 +25,7 @@ def test_a_script_is_the_database_of_every_kind_of_request(service, dialect):
     assert pets.compare("SELECT MIN(age) FROM pet", "SELECT 3")["status"] == "passed"
     other = own(service, dialect, "CREATE TABLE cat (age INT)")
     assert other.execute("SELECT * FROM pet")["error"]["kind"] == "undefined_object"
-    broken = own(service, dialect, f"{PETS};\nDELETE FROM nowhere").compare("SELECT 1", "SELECT 1")
+    broken = own(service, dialect, f"{PETS};\nDROP TABLE nowhere").compare("SELECT 1", "SELECT 1")
     assert (broken["status"], broken["score"]) == ("setup_error", None)
     assert "db_sql, line 2" in broken["message"]
 
