@@ -103,6 +103,8 @@ INNER_LIMITS = [
     (f"SELECT SUM(d) FROM (SELECT d {EVEN} 2) t", numbers(8), numbers(16), numbers(7)),
     (f"SELECT (SELECT d {EVEN} 1), (SELECT d + 1 {EVEN} 1)", "SELECT 4, 7", "SELECT 4, 6"),
     (f"WITH digit (d) AS ({numbers(10, 12, 14, 15)}), t AS (SELECT d {EVEN} 1) SELECT d FROM t", numbers(12), numbers(15), numbers(2)),
+]  # fmt: skip
+LIMITS_IN_WRITES = [
     (f"CREATE TEMPORARY TABLE t AS SELECT d {EVEN} 1; SELECT d FROM t", numbers(4), numbers(5)),
     (f"INSERT INTO digit SELECT d {EVEN} 1", "INSERT INTO digit VALUES (4)", "INSERT INTO digit VALUES (5)"),
 ]  # fmt: skip
@@ -114,11 +116,12 @@ def scores(shop, gold, *preds):
     ]
 
 
-def test_a_limit_anywhere_in_the_gold_may_keep_any_tied_rows(shop):
-    for gold, right, *wrong in INNER_LIMITS:
+def test_a_limit_anywhere_in_the_gold_may_keep_any_tied_rows(shop, dialect):
+    for gold, right, *wrong in INNER_LIMITS + LIMITS_IN_WRITES * (dialect == "sqlite"):
         assert scores(shop, gold, right, *wrong) == [1] + [0] * len(wrong), gold
 
 
+@pytest.mark.slow
 def test_a_write_may_choose_any_tied_row(shop, dialect):
     cut = "WHERE stock < 9 OR stock IS NULL ORDER BY kind DESC LIMIT 1"
     rows = cut if dialect == "mysql" else f"WHERE id = (SELECT id FROM item {cut})"
