@@ -20,7 +20,7 @@ Status = Literal[
 
 WARNINGS = {
     "empty_gold": "The gold has no rows, as many wrong answers do.",
-    "ties_unknown": "Not all of the gold's order or ties could be found, so a right answer may fail.",
+    "ties_unknown": "The gold's order or ties are not all known, so a right answer may fail.",
     "not_probed": "No probe could exercise the gold's object, so only its own SQL would pass.",
     "unstable_columns": "The gold fills some cells from the clock or by chance.",
     "preprocess_failed": "The task's preprocess_sql failed, and grading went on without it.",
