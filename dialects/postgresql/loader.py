@@ -116,9 +116,8 @@ class PostgreSQLLoader(Loader):
             self._wire.send(sql, copy_data=step.data).checked()
         elif kinds.ON_A_DATABASE.match(sql):
             self._on_database(sql)
-        elif found := kinds.NEW_ROLE.match(sql):
-            if len(self.roles) < _MOST_ROLES // 2:  # The rest are for those that grants name.
-                self._make_role(plain(found[1]))
+        elif (found := kinds.NEW_ROLE.match(sql)) and len(self.roles) < _MOST_ROLES // 2:
+            self._make_role(plain(found[1]))  # The other half is kept for those that grants name.
         elif databases.elsewhere:
             if kinds.TABLE.match(sql):
                 databases.pass_over_table()
