@@ -44,7 +44,7 @@ def refusal_of_others_roles(sql: str) -> str | None:
     """A statement that fails as `sql` would if other databases' roles did not exist."""
     if first_word(sql, SYNTAX) not in ("GRANT", "REVOKE", "CREATE", "ALTER"):
         return None
-    pieces = []
+    pieces: list[str] = []
     for kind, text, _ in Scanner(lines_of(sql), SYNTAX):
         pieces += _WORD.findall(text) if kind == "code" else [text] * (kind == "quoted")
     words = [piece.upper() for piece in pieces]
