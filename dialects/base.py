@@ -21,7 +21,7 @@ from dialects.dsn import ClientCommand, Dsn
 from dialects.errors import EngineUnavailable, LoadError, SqlError
 from dialects.functions import Functions
 from dialects.host import Address, Host, Recipe
-from dialects.results import Catalog, Fetch, Plan, Result, RowChanges, Table
+from dialects.results import Catalog, Fetch, Plan, Result, RowChanges, Table, Tables
 from dialects.scanning import Syntax, first_word, has_sql, quote
 from dialects.values import Row
 from dialects.writing import RowWriter
@@ -486,7 +486,7 @@ class Dialect(ABC):
         """False for what has no plan by nature, such as DDL."""
         return first_word(statement, self.syntax) in self.plannable_words
 
-    def with_clock_at(self, sql: str, now: datetime) -> str:
+    def with_clock_at(self, sql: str, now: datetime, tables: Tables = tuple) -> str:
         """The text to send to a copy whose clock is pinned."""
         return sql
 

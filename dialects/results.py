@@ -197,3 +197,7 @@ class Catalog:
     """Permanent tables, by name."""
     objects: tuple[CatalogObject, ...]
     """Everything that DDL can make or alter, tables and columns included, in a fixed order."""
+
+
+Tables = Callable[[], Sequence[Table]]
+"""Reads a database's tables, for work that seldom needs them."""

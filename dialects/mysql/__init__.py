@@ -16,7 +16,7 @@ from dialects.mysql.plans import stated_cost
 from dialects.mysql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, code_of, quote, split
 from dialects.mysql.server import RECIPE
 from dialects.mysql.writing import MySQLWriter
-from dialects.results import Plan, Result, converted
+from dialects.results import Plan, Result, Tables, converted
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class MySQL(Dialect):
         assert copy.address is not None
         return client_command(copy.address)
 
-    def with_clock_at(self, sql: str, now: datetime) -> str:
+    def with_clock_at(self, sql: str, now: datetime, tables: Tables = tuple) -> str:
         return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":

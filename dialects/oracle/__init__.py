@@ -15,7 +15,7 @@ from dialects.oracle.functions import FUNCTIONS
 from dialects.oracle.script import SYNTAX, split
 from dialects.oracle.server import RECIPE, ROOT_OF_FREE
 from dialects.oracle.writing import OracleWriter
-from dialects.results import Plan, Result, converted
+from dialects.results import Plan, Result, Tables, converted
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Oracle(Dialect):
             url_of("oracle+oracledb", replace(address, database=None), {"service_name": service}),
         )
 
-    def with_clock_at(self, sql: str, now: datetime) -> str:
+    def with_clock_at(self, sql: str, now: datetime, tables: Tables = tuple) -> str:
         return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":

@@ -17,7 +17,7 @@ from dialects.postgresql.resuming import names_the_login, session_state
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX, split
 from dialects.postgresql.server import RECIPE
 from dialects.postgresql.writing import PostgreSQLWriter
-from dialects.results import Result
+from dialects.results import Result, Tables
 from dialects.values import Row
 
 if TYPE_CHECKING:
@@ -76,8 +76,8 @@ class PostgreSQL(Dialect):
         assert copy.address is not None
         return client_command(copy.address, copy.details["custom_options"])
 
-    def with_clock_at(self, sql: str, now: datetime) -> str:
-        return clock.pinned(sql, now)
+    def with_clock_at(self, sql: str, now: datetime, tables: Tables = tuple) -> str:
+        return clock.pinned(sql, now, tables)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":
         from sqlalchemy.dialects.postgresql.base import PGDialect

@@ -1,13 +1,17 @@
 """Pins PostgreSQL's clock, by editing the SQL that is sent and the definitions that are stored."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from dialects import clock
 from dialects.clock import Edit
 from dialects.functions import STANDARD_CLOCK, names
 from dialects.postgresql.functions import FUNCTIONS
 from dialects.postgresql.script import SYNTAX
+from dialects.postgresql.time_literals import is_a_time
+from dialects.results import Tables
 from dialects.values import Row
 from dialects.words import Word
 
@@ -20,7 +24,7 @@ _TYPES = {
     "localtimestamp": "timestamp",
 }
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
-_TIME_TYPES = names("date time timetz timestamp timestamptz zone")
+_MOMENT = re.compile(r"(now$|yesterday|today|tomorrow)( +\d[\d:.+-]*(?: ?[ap]m)?)?")
 _TRANSACTION_IDS = ("xid", "xmin", "xmax", "transaction")
 
 # Each statement makes an object anew as it is. The last column says whether a read can reach it.
@@ -50,8 +54,8 @@ WHERE NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (class
 """
 
 
-def pinned(sql: str, now: datetime) -> str:
-    return clock.pinned(sql, now, SYNTAX, _edits, _BEFORE_CODE)
+def pinned(sql: str, now: datetime, tables: Tables = tuple) -> str:
+    return clock.pinned(sql, now, SYNTAX, partial(_edits, cache(tables)), _BEFORE_CODE)
 
 
 def redefinitions(
@@ -62,15 +66,15 @@ def redefinitions(
     return [new for sql in stored if _epoch(now) not in sql and (new := pinned(sql, now)) != sql]
 
 
-def _edits(sql: str, words: list[Word], now: datetime) -> Iterator[Edit]:
+def _edits(tables: Tables, sql: str, words: list[Word], now: datetime) -> Iterator[Edit]:
     for call in clock.calls(sql, words, STANDARD_CLOCK | FUNCTIONS.clock, _SCHEMA):
         is_keyword = call.name in STANDARD_CLOCK
         if is_keyword != (call.brackets == "()") and (is_keyword or call.brackets):
             yield Edit(call.start, call.end, _in_place_of(call.name, call.brackets, now))
     for index, word in enumerate(words):
-        if word.kind == "string" and word.text.strip() in FUNCTIONS.clock_texts:
-            if _is_cast_to_a_time(words, index):
-                yield Edit(word.start, word.end, f"'{_spelt(word.text.strip(), now)}'")
+        if word.kind == "string" and (found := _MOMENT.fullmatch(word.text.strip())):
+            if is_a_time(words, index, tables):
+                yield Edit(word.start, word.end, f"'{_spelt(found[1], now)}{found[2] or ''}'")
         elif word.text == "age" and _is_age_at_present(words, index):
             opening = words[index + 1].end
             yield Edit(opening, opening, _in_place_of("current_date", "", now) + ", ")
@@ -93,18 +97,6 @@ def _epoch(now: datetime) -> str:
 
 def _spelt(text: str, now: datetime) -> str:
     return str(now.date() + timedelta(_DAYS[text])) if text in _DAYS else str(now)
-
-
-def _is_cast_to_a_time(words: list[Word], index: int) -> bool:
-    before = [word.text for word in words[max(index - 2, 0) : index]]
-    after = [word.text for word in words[index + 1 : index + 6]]
-    if after[:3] == ["::", "text", ")"]:  # as old dumps spell CURRENT_DATE
-        del after[:3]
-    if after[:1] == ["::"] or (after[:1] == ["as"] and before == ["cast", "("]):
-        return not _TIME_TYPES.isdisjoint(after[1:2])
-    if before[-1:] == ["("] and after[:1] == [")"]:
-        before.pop()
-    return not _TIME_TYPES.isdisjoint(before[-1:])
 
 
 def _is_age_at_present(words: list[Word], index: int) -> bool:

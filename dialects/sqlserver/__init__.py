@@ -8,6 +8,7 @@ from urllib.parse import quote_plus
 from dialects.base import Copy, Dialect, Engine, Numbering, Session, Storage
 from dialects.dsn import Dsn, passed_on
 from dialects.host import Host
+from dialects.results import Tables
 from dialects.sqlserver import clock
 from dialects.sqlserver.driver import odbc_driver
 from dialects.sqlserver.functions import FUNCTIONS
@@ -74,7 +75,7 @@ class SqlServer(Dialect):
         text = connection_string(replace(copy.address, parameters=kept))
         return Dsn(text, f"mssql+pyodbc:///?odbc_connect={quote_plus(text)}")
 
-    def with_clock_at(self, sql: str, now: datetime) -> str:
+    def with_clock_at(self, sql: str, now: datetime, tables: Tables = tuple) -> str:
         return clock.pinned(sql, now)
 
     def sqlalchemy_dialect(self) -> "sqlalchemy.Dialect":

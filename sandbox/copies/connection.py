@@ -182,8 +182,14 @@ class Connection:
     def _sendable(self, sql: str) -> str:
         if ("\0" in sql or not sql.isascii()) and (found := _UNSENDABLE.search(sql)):
             raise SqlError("syntax", f"the SQL holds the invalid character U+{ord(found[0]):04X}")
-        now = self.copy.now
-        return dialects.get(self.copy.template.dialect).with_clock_at(sql, now) if now else sql
+        if not (now := self.copy.now):
+            return sql
+        return dialects.get(self.copy.template.dialect).with_clock_at(sql, now, self._tables)
+
+    def _tables(self) -> Sequence[Table]:
+        with suppress(SqlError):  # as in a failed transaction, where the statement will fail too
+            return self.catalog().tables
+        return ()
 
     def _call(self, work: Callable[[Session], T], timeout_s: float = float("inf")) -> T:
         try:

@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 import dialects
+from dialects.results import Table, TableColumn
 from tests.support.service import Shop
 
 NOW = "2024-03-01T12:30:45Z"
@@ -168,3 +169,34 @@ def test_a_time_that_cannot_be_used_is_refused(lite, name, now):
 )
 def test_only_calls_are_edited(name, sql, expected):
     assert dialects.get(name).with_clock_at(sql, MOMENT) == (expected or sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_a_time"),
+    [
+        ("WHERE day < 'today'", True),
+        ("WHERE 'today' >= l.day", True),
+        ("UPDATE log SET day = 'today'", True),
+        ("WHERE day NOT BETWEEN '2020-01-01' AND 'today'", True),
+        ("WHERE day BETWEEN 'today' AND x", True),
+        ("WHERE CURRENT_DATE <> 'today'", True),
+        ("WHERE note::date = 'today'", True),
+        ("WHERE date(note) = 'today'", True),
+        ("WHERE 'today' < DATE '2020-01-01'", True),
+        ("SELECT 'today 10:00'::timestamp", True),
+        ("SELECT ('today')::pg_catalog.date", True),
+        ("SELECT timestamp(0) 'today'", True),
+        ("SELECT date('today')", True),
+        ("WHERE note = 'today'", False),
+        ("WHERE day::text = 'today'", False),
+        ("WHERE note || day = 'today'", False),
+        ("WHERE to_char(day, 'Day') = 'today'", False),
+        ("WHERE day > x AND 'today' = note", False),
+        ("SELECT * FROM (SELECT note AS day FROM log) t WHERE day = 'today'", False),
+        ("SELECT CASE WHEN day = x THEN 'today' END", False),
+    ],
+)
+def test_postgresql_pins_a_word_for_a_day_only_where_it_is_a_time(sql, is_a_time):
+    log = Table("log", "log", (TableColumn("day", "date"), TableColumn("note", "text")))
+    pinned = dialects.get("postgresql").with_clock_at(sql, MOMENT, lambda: [log])
+    assert (f"'{DAY}" in pinned, "'today" in pinned) == (is_a_time, not is_a_time)
