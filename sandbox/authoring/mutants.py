@@ -95,11 +95,16 @@ def _edited(statements: Sequence[str], dialect: Dialect, editor: _Editor) -> Ite
 
 
 def _edits(sql: str, dialect: Dialect, editor: _Editor) -> Iterator[_Edit]:
-    """Of a statement, and of a routine's body in dollar quotes."""
+    """Of a statement, and of a routine's body in quotes."""
     words = words_of(sql, dialect.syntax)
     yield from editor(sql, words)
-    for word in words:
-        if word.kind == "string" and sql[word.start] == "$":
+    for before, word in pairwise(words):
+        if word.kind == "string" and sql[word.start] == "'" and before[:2] == ("name", "as"):
+            body = sql[word.start + 1 : word.end - 1].replace("''", "'")
+            for start, end, text in editor(body, words_of(body, dialect.syntax)):
+                first, last = (word.start + 1 + n + body.count("'", 0, n) for n in (start, end))
+                yield _Edit(first, last, text.replace("'", "''"))
+        elif word.kind == "string" and sql[word.start] == "$":
             offset = sql.index("$", word.start + 1) + 1
             body = sql[offset : word.end - (offset - word.start)]
             for start, end, text in editor(body, words_of(body, dialect.syntax)):

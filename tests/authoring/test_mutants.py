@@ -34,6 +34,8 @@ def made_from(*gold):
         ("ALTER TABLE t ADD a INT NOT NULL", "ALTER TABLE t ADD a INT"),
         ("DO $a$ BEGIN UPDATE t SET n = 1; END $a$", "DO $a$ BEGIN UPDATE t SET n = 2; END $a$"),
         ("DO $$ BEGIN UPDATE t SET n = 1; END $$", "DO $$ BEGIN END $$"),
+        ("CREATE f AS 'SELECT ''a'' WHERE b'", "CREATE f AS 'SELECT ''a'' '"),
+        ("CREATE f AS 'SELECT ''a'', ''b'''", "CREATE f AS 'SELECT ''a'', ''bx'''"),
     ],
 )
 def test_a_kind_of_mutant(gold, expected):
