@@ -13,6 +13,7 @@ Attributes = tuple[tuple[str, Value], ...]
 YES = "yes"
 """The value of an attribute that an object either has or lacks, such as NOT NULL."""
 NEXT_VALUE = "next value"
+HIDES_A_BUILT_IN = "hiding a built-in function"
 FOR_A_FOREIGN_KEY = "needed by a foreign key"
 """A detail of an index that the engine would have made by itself."""
 

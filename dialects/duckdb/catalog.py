@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order, without_fields
+from dialects.objects import (
+    HIDES_A_BUILT_IN,
+    NEXT_VALUE,
+    CatalogObject,
+    describe,
+    in_order,
+    without_fields,
+)
 from dialects.postgresql.script import SYNTAX
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
 from dialects.scanning import quote
@@ -14,6 +21,7 @@ from dialects.values import Row
 DATABASE = "sandbox"
 
 _NAME = "CASE schema_name WHEN 'main' THEN {0} ELSE schema_name || '.' || {0} END"
+_BUILT_IN = "SELECT DISTINCT function_name FROM system.main.duckdb_functions() WHERE internal"
 
 
 def _from(function: str) -> str:
@@ -119,12 +127,13 @@ def _views(
 
 def _macros(query: Callable[[str], list[Row]]) -> Iterator[CatalogObject]:
     described = "schema_name, function_name, function_type, parameters, macro_definition, comment"
-    for name, schema, own_name, sort, parameters, body, comment in query(
-        _named("function_name", described, "functions") + " AND NOT internal"
-    ):
+    macros = query(_named("function_name", described, "functions") + " AND NOT internal")
+    built_in = {row[0].lower() for row in query(_BUILT_IN)} if macros else set()
+    for name, schema, own_name, sort, parameters, body, comment in macros:
         reference = without_fields(".".join(map(quote, (DATABASE, schema, own_name))))
         call = f"{reference}({', '.join(f'{{{n}}}' for n in range(len(parameters)))})"
         attributes = {"arguments": ["any"] * len(parameters), "form": sort, "comment": comment}
+        attributes[HIDES_A_BUILT_IN] = name.lower() in built_in
         yield describe(
             "routine",
             name,

@@ -191,6 +191,7 @@ SELECT 'routine', name, '', json_build_object(
     'strict', proisstrict, 'SECURITY DEFINER', prosecdef, 'settings', {_sorted("proconfig")},
     'owner', pg_get_userbyid(proowner), {_comment("pg_proc", "p.oid")}),
     json_build_object('argument modes', proargmodes, 'argument names', proargnames,
+        'language', (SELECT lanname FROM pg_language WHERE oid = prolang),
         'volatility', CASE provolatile WHEN 'i' THEN 'IMMUTABLE' WHEN 's' THEN 'STABLE'
             ELSE 'VOLATILE' END, 'parallel safety', proparallel, 'cost', procost, 'rows', prorows),
     CASE prokind WHEN 'a' THEN pg_get_function_arguments(p.oid) ELSE pg_get_functiondef(p.oid) END,

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from dialects.errors import SqlError
@@ -69,8 +70,16 @@ def _in_one_spelling(attributes: dict[str, Any]) -> dict[str, Any]:
         found["partition bound"] = with_sorted_lists(bound, SYNTAX)
     for name in ("storage options", "options"):
         pairs = (each.lower().partition("=") for each in found.get(name) or ())
-        found[name] = [f"{key}={_SWITCHES.get(value, value)}" for key, _, value in pairs]
+        found[name] = [f"{key}={_option(key, value)}" for key, _, value in pairs]
     return found
+
+
+def _option(name: str, value: str) -> str:
+    if value in ("0", "1") and (name.startswith("security_") or name.endswith("_enabled")):
+        return str(value == "1").lower()
+    if re.fullmatch(r"\d*\.\d+", value):
+        return format(Decimal(value).normalize(), "f")
+    return _SWITCHES.get(value, value)
 
 
 def with_counters(objects: Sequence[CatalogObject], query: Query) -> tuple[CatalogObject, ...]:

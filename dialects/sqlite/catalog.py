@@ -8,7 +8,7 @@ from dialects.errors import SqlError
 from dialects.objects import NEXT_VALUE, CatalogObject, describe, in_order
 from dialects.results import Catalog, ForeignKey, Table, TableColumn
 from dialects.scanning import quote
-from dialects.sqlite.definitions import index_of, objects_of, trigger_of
+from dialects.sqlite.definitions import index_of, objects_of, trigger_of, without_implied_collations
 from dialects.sqlite.script import SYNTAX
 from dialects.sqlite.values import affinity
 from dialects.tokens import after_word
@@ -69,7 +69,7 @@ def read_catalog(query: Query) -> Catalog:
     for setting in ("user_version", "application_id"):
         [(value,)] = query(f"PRAGMA main.{setting}")
         found += [describe("setting", setting, "", {"value": value})] * bool(value)
-    return Catalog(tuple(tables), in_order(found))
+    return Catalog(tuple(tables), in_order(without_implied_collations(found)))
 
 
 def _view(query: Query, name: str, ddl: str) -> CatalogObject:

@@ -51,6 +51,24 @@ def trigger_of(name: str, table: str, ddl: str) -> CatalogObject:
     return describe("trigger", name, table, attributes, definition=ddl, usage=[drop])
 
 
+def without_implied_collations(objects: list[CatalogObject]) -> list[CatalogObject]:
+    """A key has its column's collation, whether it says so or not."""
+    collations = {
+        (each.parent.lower(), quote(each.name.lower())): each.text("collation")
+        for each in objects
+        if each.kind == "column" and each.get("collation")
+    }
+
+    def plain(index: CatalogObject) -> CatalogObject:
+        options = []
+        for key, said in zip(index.items("keys"), index.items("key options"), strict=True):
+            implied = collations.get((index.parent.lower(), key), "BINARY")
+            options.append(" ".join(word for word in said.split() if word != implied))
+        return index.having({"key options": any(options) and options})
+
+    return [plain(each) if each.get("key options") else each for each in objects]
+
+
 class _TableReader:
     def __init__(self, table: Table) -> None:
         self._table = table

@@ -99,6 +99,7 @@ def _sides(task: Task, database: Database, gold: Outcome, pred: Outcome) -> Side
         Prober(run, Tolerance.of(task.options)),
         lambda sql: database.volatility.of([sql]),
         database.notes.warn,
+        database.setup.now,
     )
 
 

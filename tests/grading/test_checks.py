@@ -96,3 +96,19 @@ def test_checks_judge_a_sandbox_and_leave_it_alone(lite):
 )
 def test_a_bad_check_is_refused(lite, fields, cause):
     assert cause in str(lite.post("/v1/test-cases", 422, pred_sql="SELECT 1", **fields))
+
+
+@pytest.mark.dialects("sqlite", "postgresql")
+def test_a_temporary_table_cannot_stand_in_for_the_stored_one(shop):
+    five = {"sql": COUNT, "rows": [[5]]}
+    kept = "CREATE TEMP TABLE {} AS SELECT d FROM digit WHERE d > 4"
+    assert statuses(shop, kept.format("digit"), five) == ["failed"]
+    helped = kept.format("x") + "; DELETE FROM digit WHERE d IN (SELECT d FROM x)"
+    assert statuses(shop, helped, five) == ["passed"]
+    assert statuses(shop, kept.format("x"), {**five, "sql": "SELECT COUNT(*) FROM x"}) == ["passed"]
+
+
+@pytest.mark.dialects("duckdb")
+def test_a_macro_cannot_answer_for_a_check(shop):
+    five = {"sql": COUNT, "rows": [[5]]}
+    assert statuses(shop, "CREATE MACRO count_star() AS max(5)", five) == ["failed"]

@@ -6,20 +6,30 @@ from contextlib import suppress
 from dialects.analysis import Query
 from dialects.errors import SqlError
 from dialects.objects import CatalogObject
-from dialects.results import Table
+from dialects.results import Result, Table
 from sandbox.grading.compare.changes import row_difference
-from sandbox.grading.compare.ordering import ordering_between
+from sandbox.grading.compare.ordering import Window, ordering_between
 from sandbox.grading.schema.findings import Doubt, brief
-from sandbox.grading.schema.probing import Probe, Prober, Seen, Unprobeable, is_known, rows_seen
+from sandbox.grading.schema.probing import (
+    OTHER_ORDER,
+    Probe,
+    Prober,
+    Seen,
+    Unprobeable,
+    is_known,
+    rows_seen,
+)
 from sandbox.grading.schema.schema import Schema, words_in
+from sandbox.grading.schema.sorted_calls import in_the_golds_order
 from sandbox.grading.schema.trial_writes import TrialWrites, interleaved
-from sandbox.grading.schema.values import NULL, Constants, combinations
+from sandbox.grading.schema.values import NULL, combinations
 
 _WRITES = ("INSERT", "UPDATE", "DELETE")
 _MOST_PROBES = 150
 _FEWEST_PROBES = 12
 _MOST_ROWS_READ = 200_000
 _CALLS_AFTER_WRITES = 40
+_ROWS_PAST_A_CUT = 1000
 
 
 def probe_view(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
@@ -39,8 +49,57 @@ def probe_view(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str 
     writes = interleaved([trial.writes(table, _WRITES, keep_keys=True) for table in tables])
     for sql in writes[: _affordable(trial, [view])]:
         probes.append(Probe(_after(sql, gold), [begin, *gold.dialect.split(sql), *refresh, read]))
-    found = prober.disagreement(probes, lambda seen: bool(rows_seen(list(filter(is_known, seen)))))
+    found = prober.disagreement(probes, _gave_rows)
+    if found and (lenient := _with_any_of_a_tie(probes, wanted, given, gold, prober)):
+        with suppress(Unprobeable):
+            found = prober.disagreement(lenient, _gave_rows)
     return found or _wrong_order(wanted, given, gold, seeds, prober)
+
+
+def _with_any_of_a_tie(
+    probes: Sequence[Probe],
+    wanted: CatalogObject,
+    given: CatalogObject,
+    gold: Schema,
+    prober: Prober,
+) -> list[Probe]:
+    """If the gold's view has a LIMIT, the same probes, allowing any of the rows that tie there."""
+    query = _query_of(wanted, gold)
+    sorting = query.sorting
+    if not (sorting and sorting.keys and sorting.kept) or sorting.offset is None:
+        return []
+    start = sorting.offset
+    sorts = _both_ways(query, wanted, start + sorting.kept + _ROWS_PAST_A_CUT, 0)
+    if not (sorts and _any_is_known(prober.run("gold", [sorts]))):
+        return []
+
+    def choose(golds: list[Result], preds: list[Result]) -> list[Result]:
+        *earlier, own, up, down = golds
+        order = ordering_between(up.rows, down.rows)
+        window = order and Window(order, start, start + len(own.rows))
+        if window and window.cuts_a_tie() and preds and len(preds[-1].rows) == len(own.rows):
+            chosen = window.closest_to(preds[-1].rows, prober.tolerance, in_order=False)
+            own = Result(own.columns, list(chosen.rows))
+        return [*earlier, own]
+
+    def lenient(probe: Probe) -> Probe:
+        steps = probe.gold[:-1]
+        golds, preds = [*steps, wanted.usage[-1], *sorts], [*steps, given.usage[-1]]
+        return Probe(probe.label, golds, preds, choose=choose)
+
+    return [lenient(each) if each.label else each for each in probes]
+
+
+def _query_of(view: CatalogObject, gold: Schema) -> Query:
+    return Query.of(view.text("query").strip(), gold.dialect)
+
+
+def _both_ways(query: Query, view: CatalogObject, count: int | None, offset: int) -> list[str]:
+    """The view's query with its ties broken upwards and downwards, if it can be edited so."""
+    upwards = [str(n + 1) for n in range(len(view.items("columns")))]
+    downwards = [f"{key} {query.dialect.reversed_sort}" for key in upwards]
+    up, down = (query.sorted_further(by, count, offset) for by in (upwards, downwards))
+    return [up, down] if up and down else []
 
 
 def _wrong_order(
@@ -51,15 +110,13 @@ def _wrong_order(
     prober: Prober,
 ) -> str | None:
     """Rows that tie may swap. To find them, the gold's query is sorted further, both ways."""
-    query = Query.of(wanted.text("query").strip(), gold.dialect)
+    query = _query_of(wanted, gold)
     sorting = query.sorting if wanted.kind == "view" else None
     if not (sorting and sorting.keys) or sorting.offset is None:
         return None
-    upwards = [str(n + 1) for n in range(len(wanted.items("columns")))]
-    downwards = [f"{key} {gold.dialect.reversed_sort}" for key in upwards]
-    sorts = [query.sorted_further(by, sorting.kept, sorting.offset) for by in (upwards, downwards)]
+    sorts = _both_ways(query, wanted, sorting.kept, sorting.offset)
     start = [each.gold for each in seeds]
-    seen = prober.run("gold", [*start, *([sql] for sql in sorts if sql)])[len(start) :]
+    seen = prober.run("gold", [*start, *([sql] for sql in sorts)])[len(start) :]
     if len(seen) != 2 or not all(isinstance(each, list) and is_known(each) for each in seen):
         return None
     order = ordering_between(rows_seen(seen[:1]), rows_seen(seen[1:]))
@@ -68,7 +125,7 @@ def _wrong_order(
         return None  # Its rows vary, or a LIMIT cuts through a tie.
     parts = (slice(*tie) for tie in order.ties())
     if any(row_difference("", order.rows[n], rows[n], prober.tolerance) for n in parts):
-        return "the gold's gives its rows in another order"
+        return OTHER_ORDER
     return None
 
 
@@ -103,7 +160,9 @@ def probe_trigger(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
     return prober.disagreement([*seeds, *probes], has_an_effect)
 
 
-def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
+def probe_routine(
+    doubt: Doubt, gold: Schema, pred: Schema, prober: Prober, *, by_chance: bool
+) -> str | None:
     types = doubt.gold[0].items("arguments")
     # A macro takes whatever its body can work with.
     guesses = ("integer", "text", "date") if "any" in types else ("",)
@@ -114,7 +173,7 @@ def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
     for guess in guesses:
         pools = []
         for name in (guess if name == "any" else name for name in types):
-            values = Constants([*texts, *gold.labels(name)], gold.dialect.syntax).values(name)
+            values = gold.constants([*texts, *gold.labels(name)]).values(name)
             mixed = interleaved([trial.values_like(name), values])
             pools.append(list(dict.fromkeys([*mixed, NULL])))
         calls = _Calls(doubt, gold, trial, tables if _may_write(texts) else [], commits)
@@ -125,10 +184,21 @@ def probe_routine(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
             [] if commits else writes[: min(_CALLS_AFTER_WRITES, _affordable(trial, tables))]
         ):
             probes.append(calls.with_arguments(rows[n % min(len(rows), 3)], sql))
-        with suppress(Unprobeable):
-            return prober.disagreement(
+        try:
+            found = prober.disagreement(
                 [*seeds, *probes], lambda seen: _did_something(seen[len(seeds) :])
             )
+        except Unprobeable:
+            continue
+        if by_chance or commits or _may_write(texts):
+            return found
+        if not (in_order := in_the_golds_order(probes, doubt.gold[0], gold, prober)):
+            return found
+        # That may excuse other rows of a tie, and may show a wrong order.
+        with suppress(Unprobeable):
+            again = prober.disagreement([*seeds, *in_order], _gave_rows)
+            return again if found or (again and again.endswith(OTHER_ORDER)) else None
+        return found
     raise Unprobeable
 
 
@@ -188,6 +258,10 @@ def _may_write(texts: Sequence[str]) -> bool:
 
 def _is_deferred(doubt: Doubt) -> bool:
     return any(each.get("initially deferred") for each in doubt.gold)
+
+
+def _gave_rows(seen: list[Seen]) -> bool:
+    return bool(rows_seen(list(filter(is_known, seen))))
 
 
 def _any_is_known(seen: list[Seen]) -> bool:

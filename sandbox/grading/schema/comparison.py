@@ -5,7 +5,13 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import NamedTuple
 
-from dialects.objects import FOR_A_FOREIGN_KEY, NEXT_VALUE, SQL_ATTRIBUTES, CatalogObject
+from dialects.objects import (
+    FOR_A_FOREIGN_KEY,
+    HIDES_A_BUILT_IN,
+    NEXT_VALUE,
+    SQL_ATTRIBUTES,
+    CatalogObject,
+)
 from sandbox.grading.compare.judgement import Judgement
 from sandbox.grading.schema.findings import Doubt, extra, missing, unlike
 from sandbox.grading.schema.schema import NAMELESS, VIEWS, Meaning, Schema, without_sizes
@@ -61,6 +67,8 @@ class Comparison:
                 yield from self._pair(gold[key], pred[key], before.get(key))
 
     def _may_add(self, each: CatalogObject) -> bool:
+        if each.get(HIDES_A_BUILT_IN):
+            return False
         if each.kind in _MAY_BE_ADDED:
             parents = (
                 name.removeprefix("public.").strip('"') for name in each.items("parent tables")
@@ -88,7 +96,7 @@ class Comparison:
             details = _differing(dict(gold.details), dict(pred.details))
             # A start that is still to come may be just one way to set the next value.
             is_means = gold.get("start") == gold.get(NEXT_VALUE) and self._is_renumbered(gold)
-            ignored = ("function", "start") if is_means else ("function",)
+            ignored = ("function", "language", *["start"] * is_means)
             differing += [name for name in details if name not in ignored]
         if gold.kind == "routine":
             differing += [
@@ -228,8 +236,8 @@ def _routines_details(
     gold: CatalogObject, pred: CatalogObject, old: CatalogObject | None
 ) -> Iterator[str]:
     """What is in question even where the gold does more than change a detail."""
-    if gold.get("argument names") != pred.get("argument names"):
-        yield "body"  # in which the same words may now mean other arguments
+    if any(gold.get(name) != pred.get(name) for name in ("argument names", "language")):
+        yield "body"  # in which the same words may now mean something else
     for name in ("volatility", "deterministic"):
         is_promised = old and old.get(name) == gold.get(name) not in ("", "VOLATILE")
         if is_promised and pred.get(name) != gold.get(name):

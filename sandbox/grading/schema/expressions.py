@@ -11,12 +11,15 @@ from dialects.results import TableColumn
 from sandbox.grading.schema.findings import Doubt, brief
 from sandbox.grading.schema.probing import Probe, Prober, Seen, rows_seen
 from sandbox.grading.schema.schema import Schema, words_in
-from sandbox.grading.schema.values import NULL, Constants, combinations
+from sandbox.grading.schema.values import NULL, combinations, type_in_use
 
 _SCRATCH = "sqlsandbox_probe"
 _MOST_ROWS = 120
 _MOST_VARIANTS = 400
 _DRAWS = 40
+_OF_EACH_TYPE = ("1", "1.5", "'ab'", "x'00'")
+"""SQLite lets any column hold them."""
+_SEQUENCE = re.compile(r"nextval\(+'([^']+)'")
 _SETTING = re.compile(r"current_setting\(('[\w.]+')")
 
 
@@ -25,6 +28,8 @@ def probe_default(doubt: Doubt, gold: Schema, prober: Prober) -> str | None:
     [wanted], [given] = doubt.gold, doubt.pred
     column = _column_of(wanted, gold)
     name = gold.dialect.quote(column.name)
+    if _sequences_in(given) and _sequences_in(wanted) - _sequences_in(given):
+        return "it draws from another sequence"  # which may be at the same value for now
 
     def script(each: CatalogObject, draws: int, shown: str) -> list[str]:
         rows = ", ".join([f"({each.text('default')})"] * draws)
@@ -73,6 +78,11 @@ def probe_expression(doubt: Doubt, gold: Schema, prober: Prober) -> str | None:
     return prober.disagreement(
         start + probes_of(rows), lambda seen: len(set(map(str, rows_seen(seen[len(start) :])))) > 1
     )
+
+
+def _sequences_in(column: CatalogObject) -> set[str]:
+    names = _SEQUENCE.findall(column.text("default").lower())
+    return {name.rpartition(".")[2].strip('"') for name in names}
 
 
 def _shown(doubt: Doubt, texts: Sequence[str]) -> str:
@@ -136,9 +146,13 @@ def _other_checks(doubt: Doubt, gold: Schema, columns: Sequence[TableColumn]) ->
 
 
 def _pool(column: TableColumn, texts: Sequence[str], gold: Schema) -> list[str]:
-    values = Constants([*texts, *gold.labels(column.type)], gold.dialect.syntax).values(column.type)
-    users = words_in(" ".join(texts)) & {"current_user", "session_user"}
-    return [*sorted(users), *values, *[NULL] * column.nullable]
+    constants = gold.constants([*texts, *gold.labels(column.type)])
+    words = words_in(" ".join(texts))
+    values = sorted(words & {"current_user", "session_user"})
+    values += constants.values(type_in_use(column, texts))
+    values += constants.values(column.type)
+    values += _OF_EACH_TYPE * ("typeof" in words)
+    return [*dict.fromkeys(values), *[NULL] * column.nullable]
 
 
 def _settings(texts: Sequence[str]) -> list[Probe]:

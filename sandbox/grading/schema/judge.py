@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from dialects.analysis import Variation
 from dialects.base import Dialect
@@ -28,6 +29,7 @@ class Sides:
     prober: Prober
     variation: Callable[[str], Variation]
     warn: Callable[[str], None]
+    now: datetime | None
 
 
 class SchemaJudge:
@@ -38,7 +40,7 @@ class SchemaJudge:
     ) -> None:
         self._sides = sides
         self._before, self._gold, self._pred = (
-            Schema(each, sides.dialect) for each in (before, gold, pred)
+            Schema(each, sides.dialect, sides.now) for each in (before, gold, pred)
         )
         # A gold may drop an index while it loads rows, and not care what the new one is called.
         renames = any("rename" in sql.lower() for sql in sides.gold_sql)
@@ -82,7 +84,11 @@ class SchemaJudge:
         if kind in VIEWS:
             return behaviour.probe_view(doubt, self._gold, self._pred, prober)
         if kind == "routine":
-            return behaviour.probe_routine(doubt, self._gold, self._pred, prober)
+            varies = self._sides.variation("SELECT " + doubt.gold[0].text("body"))
+            by_chance = Variation.CHANCE in varies
+            return behaviour.probe_routine(
+                doubt, self._gold, self._pred, prober, by_chance=by_chance
+            )
         if kind in ("trigger", "rule"):
             return behaviour.probe_trigger(doubt, self._gold, self._pred, prober)
         if doubt.attribute == "default":

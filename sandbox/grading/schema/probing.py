@@ -14,6 +14,8 @@ from sandbox.grading.compare.judgement import show
 from sandbox.grading.compare.varying import GoldRuns
 from sandbox.grading.schema.findings import brief
 
+OTHER_ORDER = "the gold's gives its rows in another order"
+
 _DRAWS = 20
 
 Role = Literal["gold", "pred"]
@@ -37,10 +39,16 @@ class Probe(NamedTuple):
     """If the answer's side needs other SQL."""
     sources: Sequence[str] = ()
     """What its last result sets show, if that is not the object itself."""
+    choose: Callable[[list[Result], list[Result]], list[Result]] | None = None
+    """Where the gold allows several results: the one most like the answer's, from both sides'."""
 
 
 class Unprobeable(Exception):
     """No probe exercised the gold's object."""
+
+
+class OtherOrder(Exception):
+    """From `Probe.choose`: the answer has the gold's rows, in an order that it does not allow."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Prober:
                 continue
             # The answer ran between two runs of the gold, which show what the clock or chance gave.
             is_first, again = again is None, self.on_gold(probes) if again is None else again
-            if n < len(again):
+            if n < len(again) and not probe.choose:
                 gold = _closest(gold, again[n], pred, time.monotonic() - started)
             found = self.difference(probe, gold, pred)
             if is_first and not found and self._never_varies(probe, probes[:n]):
@@ -96,6 +104,10 @@ class Prober:
         if isinstance(pred, SqlError):
             cause = brief(pred.message.strip().partition("\n")[0].rstrip("."))
             return f"the answer's fails ({cause}) and the gold's does not"
+        try:
+            gold = probe.choose(gold, pred) if probe.choose else gold
+        except OtherOrder:
+            return OTHER_ORDER
         if len(gold) != len(pred):
             return "only one of them gives a result"
         sources = ["", ""] * len(gold) + list(probe.sources)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from dialects.base import Dialect
 from dialects.objects import NEXT_VALUE, SQL_ATTRIBUTES, CatalogObject
 from dialects.results import Catalog, Table, TableColumn
 from dialects.tokens import outer_pieces, pieces
+from sandbox.grading.schema.values import Constants
 
 Key = tuple[str, str, str]
 Meaning = dict[str, Hashable]
@@ -36,7 +38,8 @@ _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 class Schema:
-    def __init__(self, catalog: Catalog, dialect: Dialect) -> None:
+    def __init__(self, catalog: Catalog, dialect: Dialect, now: datetime | None = None) -> None:
+        self._now = now
         self.catalog = catalog
         self.dialect = dialect
         self._quotes_keep_case = dialect.storage.fold_name("Aa") != "Aa"
@@ -75,6 +78,9 @@ class Schema:
             types = view.items("column types") or ("",) * len(names)
             return Table(view.name, view.reference, tuple(map(TableColumn, names, types)))
         return self.tables.get(key)
+
+    def constants(self, texts: Iterable[str]) -> Constants:
+        return Constants(texts, self.dialect.syntax, self._now)
 
     def labels(self, type_name: str) -> list[str]:
         """SQL whose constants are the values that an enum or a domain takes."""

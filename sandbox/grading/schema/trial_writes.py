@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from typing import TypeVar
 
 from dialects.results import Table, TableColumn
@@ -12,11 +12,11 @@ from sandbox.grading.schema.schema import Schema, words_in
 from sandbox.grading.schema.values import (
     NULL,
     NUMERIC,
-    Constants,
     conditions_in,
     family_of,
     literal,
     nearest_first,
+    type_in_use,
 )
 
 T = TypeVar("T")
@@ -208,6 +208,10 @@ class TrialWrites:
                     return [value for name, value in cells if name.lower() == referred.lower()]
         return None
 
+    def _type(self, table: Table, column: TableColumn) -> str:
+        cells = (row.get(column.name, NULL) for row in self._samples[table.name].rows)
+        return type_in_use(column, self._texts, [cell for cell in cells if cell != NULL])
+
     def _pool(self, table: Table, column: TableColumn) -> list[str]:
         if (table.name, column.name) not in self._pools:
             values = self._parent_values(table, column)
@@ -218,7 +222,7 @@ class TrialWrites:
                 rules = [each.text("condition") for each in checks or ()]
                 rules = [text for text in rules if words_in(column.name) <= words_in(text)]
                 texts = [*self._gold.labels(column.type), *rules, *self._texts]
-                values = Constants(texts, self._gold.dialect.syntax).values(column.type)
+                values = self._gold.constants(texts).values(self._type(table, column))
                 rows = self._samples[table.name].rows[:3]
                 values += [row[column.name] for row in rows if row.get(column.name, NULL) != NULL]
             may_be_null = column.nullable and column.name not in table.primary_key
@@ -269,7 +273,8 @@ class TrialWrites:
         conditions = [part for text in self._texts for part in conditions_in(text, syntax)]
         for column in self._named(table):
             own = [part for part in conditions if words_in(column.name) <= words_in(part)]
-            values = self._parent_values(table, column) or Constants(own, syntax).edges(column.type)
+            values = self._parent_values(table, column)
+            values = values or self._gold.constants(own).edges(self._type(table, column))
             if own and values:
                 found[column.name] = values
         return found
@@ -281,18 +286,27 @@ class TrialWrites:
         return [dict(zip(pools, row, strict=True)) for row in rows]
 
     def _transitions(self, table: Table) -> Iterator[str]:
-        """From one of the constants to another, for SQL that compares a row's old and new cells."""
+        """For SQL that compares a row's old and new cells: by a constant, or between two."""
         for where in self._addresses(table)[:1] if "old" in self._words else ():
+            yield from self._moves(table, where)
             for name, values in self._edges(table).items():
                 update = f"UPDATE {_name(table)} SET {self._quote(name)} ="
                 for pair in nearest_first([values, values], _TRANSITIONS):
                     yield ";\n".join(f"{update} {value} WHERE {where}" for value in pair)
 
+    def _moves(self, table: Table, where: str) -> Iterator[str]:
+        amounts, keys = self._gold.constants(self._texts).amounts(), self._unique(table)
+        for column in self._named(table):
+            if family_of(column.type) in NUMERIC and column.name not in keys:
+                name = self._quote(column.name)
+                for amount, sign in product(amounts, "*+-"):
+                    yield f"UPDATE {_name(table)} SET {name} = {name} {sign} {amount} WHERE {where}"
+
     def _batches(self, table: Table) -> Iterator[str]:
         """If the SQL counts rows, enough like ones to bring a group or the table to its limits."""
         if self._words.isdisjoint(_COUNTING):
             return
-        limits = Constants(self._texts, self._gold.dialect.syntax).counts(_LARGEST_BATCH)
+        limits = self._gold.constants(self._texts).counts(_LARGEST_BATCH)
         present = [*range(_SAMPLED), *(self._samples[table.name].count + n for n in range(3))]
         sizes = [limit + 1 - n for n in present for limit in limits[:_COUNTS_TRIED]]
         model, unique = self._new_row(table, 4), self._unique(table)

@@ -3,16 +3,19 @@
 import json
 import random
 import re
+from calendar import monthrange
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import product
 from math import floor, prod
+from operator import add, mul, sub, truediv
 from typing import Any
 
 from dialects.base import Dialect
 from dialects.functions import names
+from dialects.results import TableColumn
 from dialects.scanning import Syntax
 from dialects.tokens import pieces
 from dialects.values import to_json
@@ -23,8 +26,15 @@ NUMERIC = ("integer", "decimal")
 _MOST_CONSTANTS = 40
 _MOST_KEYS = 5
 _MOST_EDGES = 6
+_MOST_AMOUNTS = 3
+_MOST_SOLVED = 8
+_LARGEST_SOLVED = 10**6
 _LONGEST_TEXT = 300
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?")
+_SPAN = re.compile(r"[-+]?(\d{1,4}) ([a-z]+)")
+_HOURS = re.compile(r"(\d\d):(\d\d):(\d\d)")
+_MONTH = re.compile(r"(\d{4})(?:-(0[1-9]|1[0-2]))?-?%?")
+_UNDONE_BY = {"*": truediv, "/": mul, "+": sub, "-": add}
 _JOINTS = names("and or where on having when then else if from select set group order")
 _FAMILIES = {
     "array": r"\[\]$",
@@ -79,20 +89,28 @@ def literal(value: Any) -> str | None:
 class Constants:
     """The numbers and strings in some SQL. The earlier texts' come first."""
 
-    def __init__(self, texts: Iterable[str], syntax: Syntax) -> None:
-        numbers, strings = [], []
+    def __init__(self, texts: Iterable[str], syntax: Syntax, now: datetime | None = None) -> None:
+        """`now` is the time of a pinned clock, which may stand in the SQL as a number."""
+        self._today = datetime.combine(now.date() if now else date.today(), time())
+        pinned = now and Decimal(f"{now.timestamp():.6f}")
+        numbers, strings, steps = [], [], []
         for text in texts:
             previous = ""
             for piece in pieces(text, syntax):
                 if piece.kind in ("number", "string") and _NUMBER.fullmatch(piece.value):
-                    number = Decimal(piece.value)
+                    if (number := Decimal(piece.value)) == pinned:
+                        continue
                     numbers += [number, -number] if previous == "-" else [number]
+                    operator = "*" if text[piece.end : piece.end + 2].strip() == "*" else previous
+                    steps += [(operator, number)] * (operator in _UNDONE_BY and number != 0)
                 if piece.kind == "string" or (piece.kind == "name" and text[piece.start] == '"'):
                     strings.append(piece.value[:_LONGEST_TEXT])
-                    numbers += map(Decimal, re.findall(r"^(\d{1,4}) [a-z]+$", piece.value))
+                    if span := _SPAN.fullmatch(piece.value):
+                        numbers.append(Decimal(span[1]))
                 previous = piece.value if piece.value != "(" else previous
         self._numbers = list(dict.fromkeys(numbers))[:_MOST_CONSTANTS]
         self._strings = list(dict.fromkeys(strings))[:_MOST_CONSTANTS]
+        self._solved = _solutions(self._numbers, list(dict.fromkeys(steps))[:_MOST_SOLVED])
 
     def values(self, type_name: str) -> list[str]:
         """As literals: first those around the constants, then the everyday ones."""
@@ -108,6 +126,10 @@ class Constants:
             :_MOST_EDGES
         ]
 
+    def amounts(self) -> list[Decimal]:
+        """The first few that could be a rise, a fall or a factor."""
+        return [each for each in self._numbers if each > 0 and each != 1][:_MOST_AMOUNTS]
+
     def counts(self, most: int) -> list[int]:
         """Those that could be a number of rows or elements, beyond the everyday ones."""
         return [int(each) for each in self._numbers if 1 < each <= most and each % 1 == 0]
@@ -115,9 +137,11 @@ class Constants:
     def _near(self, family: str) -> Iterator[Any]:
         if family == "integer":
             yield from (floor(number) + step for step in (0, 1, -1) for number in self._numbers)
+            yield from (floor(number) + step for step in (0, 1, -1) for number in self._solved)
         elif family == "decimal":
             steps = map(Decimal, ("0", "0.01", "-0.01", "1", "-1", "0.0001", "-0.0001"))
             yield from (number + step for step in steps for number in self._numbers)
+            yield from self._solved
         elif family == "text":
             yield from self._texts()
         elif family == "date":
@@ -154,11 +178,13 @@ class Constants:
             yield text + text[-1:]
 
     def _moments(self) -> Iterator[datetime]:
-        day, today = timedelta(1), datetime.combine(date.today(), time())
+        day, today = timedelta(1), self._today
         edges = [today]
         for text in self._strings:
             with suppress(ValueError):
                 edges.append(datetime.fromisoformat(text).replace(tzinfo=None))
+            with suppress(ValueError):
+                edges += _moments_in(text, today)
         for number in (int(each) for each in self._numbers if 0 < each < 4000):
             edges += [today - number * day, today + number * day]
             if 1900 < number < 2200:
@@ -169,6 +195,48 @@ class Constants:
             yield from (edge + step for edge in edges if 1 < edge.year < 9999)
         yield from map(datetime.fromisoformat, _MOMENTS)
         yield from (datetime(2024, 3, 4, 10) + n * day for n in range(7))
+
+
+def _solutions(numbers: Sequence[Decimal], steps: Sequence[tuple[str, Decimal]]) -> list[Decimal]:
+    """Where arithmetic reaches a constant: 45 for `n * 2 < 90`."""
+    found = (
+        _UNDONE_BY[operator](number, operand)
+        for operator, operand in steps
+        for number in numbers
+        if number and abs(number) != operand
+    )
+    modest = (round(each, 4) for each in found if abs(each) < _LARGEST_SOLVED)
+    return [each for each in dict.fromkeys(modest) if each not in numbers][:_MOST_SOLVED]
+
+
+def _moments_in(text: str, today: datetime) -> Iterator[datetime]:
+    """The ends of a year or a month, or of a span of time from today."""
+    if found := _MONTH.fullmatch(text):
+        start = datetime(int(found[1]), int(found[2] or 1), 1)
+        yield from (start, _months_after(start, 1 if found[2] else 12))
+    elif found := _HOURS.fullmatch(text):
+        yield today + timedelta(hours=int(found[1]), minutes=int(found[2]), seconds=int(found[3]))
+    elif (found := _SPAN.fullmatch(text)) and found[2].startswith("mon"):
+        yield from (_months_after(today, sign * int(found[1])) for sign in (-1, 1))
+
+
+def _months_after(start: datetime, months: int) -> datetime:
+    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
+    return datetime(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+
+
+def type_in_use(column: TableColumn, texts: Sequence[str], held: Sequence[str] = ()) -> str:
+    """A text column may stand for dates or JSON, as the literals it holds or the SQL on it show."""
+    if family_of(column.type) not in ("text", "any"):
+        return column.type
+    for name, form in (("date", ""), ("timestamp", r" \d\d:\d\d:\d\d")):
+        if held and all(re.fullmatch(rf"'\d{{4}}-\d\d-\d\d{form}'", each) for each in held):
+            return name
+    sql, own = " ".join(texts), rf"""(\w+\.)?["`]?\b{re.escape(column.name)}\b["`]?"""
+    if re.search(rf"\bjson\w*\(\s*{own}|{own}\s*->", sql, re.I):
+        return "json"
+    readers = r"\b((date|datetime|julianday|unixepoch)\(|strftime\('[^']*',)"
+    return "date" if not held and re.search(rf"{readers}\s*{own}", sql, re.I) else column.type
 
 
 def conditions_in(sql: str, syntax: Syntax) -> Iterator[str]:
