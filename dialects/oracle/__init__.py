@@ -12,8 +12,9 @@ from dialects.host import Host
 from dialects.installing import pip_command
 from dialects.oracle import clock
 from dialects.oracle.functions import FUNCTIONS
+from dialects.oracle.names import ROOT_OF_FREE
 from dialects.oracle.script import SYNTAX, split
-from dialects.oracle.server import RECIPE, ROOT_OF_FREE
+from dialects.oracle.server import RECIPE
 from dialects.oracle.writing import OracleWriter
 from dialects.results import Plan, Result, Tables, converted
 from dialects.values import Row

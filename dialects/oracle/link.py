@@ -13,7 +13,7 @@ from dialects.base import Parameters
 from dialects.errors import ConnectionLost, SqlError
 from dialects.host import Address
 from dialects.oracle.errors import translate
-from dialects.oracle.server import ROOT_OF_FREE
+from dialects.oracle.names import ROOT_OF_FREE
 from dialects.results import EVERYTHING, Column, Fetch, Result, collect, converted
 from dialects.values import Interval, Row
 

@@ -2,8 +2,6 @@
 
 from dialects.host import Address, Image, Recipe
 
-ROOT_OF_FREE = "FREE"
-
 
 def _probe(address: Address) -> None:
     """The listener opens before the passwords are set, so only a login shows that it is ready."""

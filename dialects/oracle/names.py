@@ -1,0 +1,3 @@
+"""The names that Oracle's own image gives."""
+
+ROOT_OF_FREE = "FREE"
