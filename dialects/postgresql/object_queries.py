@@ -180,11 +180,18 @@ SELECT 'policy', polname::text, name, json_build_object(
     pg_get_expr(coalesce(polqual, polwithcheck), polrelid), ''
 FROM pg_policy p JOIN relation r ON r.oid = polrelid"""
 
+# SETOF record with OUT arguments is another way to write RETURNS TABLE.
 _ROUTINES = f"""
 SELECT 'routine', name, '', json_build_object(
     'arguments', ARRAY(SELECT format_type(id, NULL) FROM unnest(proargtypes) id),
     'form', CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' END,
-    'result', pg_get_function_result(p.oid), 'argument defaults', pg_get_expr(proargdefaults, 0),
+    'result', coalesce((SELECT 'TABLE(' || string_agg(
+            quote_ident(label) || ' ' || format_type(id, NULL), ', ' ORDER BY place) || ')'
+        FROM unnest(proallargtypes, proargmodes, proargnames)
+            WITH ORDINALITY u (id, mode, label, place)
+        WHERE proretset AND prorettype = 'record'::regtype AND mode IN ('o', 'b')),
+        pg_get_function_result(p.oid)),
+    'argument defaults', pg_get_expr(proargdefaults, 0),
     'body', CASE WHEN prokind = 'a' THEN (SELECT concat_ws(' ', aggtransfn, aggfinalfn,
             quote_literal(agginitval)) FROM pg_aggregate WHERE aggfnoid = p.oid)
         WHEN prosrc = '' THEN pg_get_functiondef(p.oid) ELSE prosrc END,

@@ -4,7 +4,7 @@ import json
 import random
 import re
 from calendar import monthrange
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -34,7 +34,12 @@ _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?")
 _SPAN = re.compile(r"[-+]?(\d{1,4}) ([a-z]+)")
 _HOURS = re.compile(r"(\d\d):(\d\d):(\d\d)")
 _MONTH = re.compile(r"(\d{4})(?:-(0[1-9]|1[0-2]))?-?%?")
-_UNDONE_BY = {"*": truediv, "/": mul, "+": sub, "-": add}
+_UNDONE_BY: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
+    "*": truediv,
+    "/": mul,
+    "+": sub,
+    "-": add,
+}
 _JOINTS = names("and or where on having when then else if from select set group order")
 _FAMILIES = {
     "array": r"\[\]$",
@@ -93,7 +98,8 @@ class Constants:
         """`now` is the time of a pinned clock, which may stand in the SQL as a number."""
         self._today = datetime.combine(now.date() if now else date.today(), time())
         pinned = now and Decimal(f"{now.timestamp():.6f}")
-        numbers, strings, steps = [], [], []
+        numbers, strings = [], []
+        steps: list[tuple[str, Decimal]] = []
         for text in texts:
             previous = ""
             for piece in pieces(text, syntax):
