@@ -71,7 +71,9 @@ HIDE_OTHER_COPIES = (
     )
 )
 SHOW_WHOLE_SERVER = "".join(
-    f"DROP VIEW {table}; {_rename(f'{table}_whole', table)} GRANT SELECT ON {table} TO PUBLIC;"
+    f"""DROP VIEW {table}; {_rename(f"{table}_whole", table)}
+    UPDATE pg_class SET relacl = NULL WHERE oid = '{table}'::regclass;
+    GRANT SELECT ON {table} TO PUBLIC;"""
     for table in _FILTERED_TABLES
 )
 

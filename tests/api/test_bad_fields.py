@@ -13,7 +13,9 @@ from tests.support.service import wait_until
 TASK = {"db_id": "shop", "gold_sql": "SELECT 1", "pred_sql": "SELECT 1"}
 NAMES = {name for field in Task.model_fields for name in spellings(Task, field)}
 DECISIVE = sorted(
-    Task.model_fields.keys() - {"id", "db_id", "r_ves", "clean_up_sql", "external_data"}
+    field
+    for field in Task.model_fields.keys() - {"clean_up_sql", "external_data", "question"}
+    if len(fold(field)) >= 5  # A shorter name is one slip away from ordinary words.
 )
 LONE = "\ud83d"
 

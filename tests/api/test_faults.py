@@ -1,12 +1,13 @@
 """Overload, and processes that die. Each test kills only what its own service started."""
 
 import asyncio
+import json
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
 
-import httpx
 import psutil
 import pytest
 
@@ -81,27 +82,23 @@ def test_a_write_that_eats_disk_hits_a_limit(home, dialect):
         assert shop.compare("DELETE FROM digit", "DELETE FROM digit")["status"] == "passed"
 
 
-def test_endless_queries_starve_nobody_and_end_with_their_clients(home, threads):
+def test_endless_queries_starve_nobody_and_end_with_their_clients(home):
+    endless = json.dumps({"db_id": "shop", "sql": SLOW, "timeout_s": 290})
     with Service(home, max_queue=3) as service:
         shop = Shop(service, "sqlite")
-
-        def endless():
-            with pytest.raises(httpx.ReadTimeout):
-                service.http.post(
-                    "/v1/execute", json={"db_id": "shop", "sql": SLOW, "timeout_s": 250}, timeout=5
-                )
-
-        clients = [threads.submit(endless) for _ in range(2)]
+        clients = [HTTPConnection(service.url.removeprefix("http://")) for _ in range(2)]
+        for client in clients:
+            client.request("POST", "/v1/execute", endless)
         wait_until(lambda: service.metric("busy_workers") == 2, "both workers are busy")
         assert shop.rows("SELECT 1") == [[1]]
-        assert not any(client.done() for client in clients)
+        assert service.metric("busy_workers") >= 2
         refused = service.http.post(
             "/v1/batch", json={"items": [{"db_id": "shop", "SQL": "", "pred_sql": ""}] * 2}
         )
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         for client in clients:
-            client.result()
-        wait_until(lambda: not service.metric("busy_workers"), "the queries have stopped", 30)
+            client.close()
+        wait_until(lambda: not service.metric("busy_workers"), "the queries have stopped")
 
 
 @pytest.mark.dialects("postgresql")

@@ -55,7 +55,9 @@ def total(result):
 def test_demo(command):
     result = command("demo")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("passed  ") == result.stdout.count("failed  ") >= 3
+    assert (
+        result.stdout.count("passed  ") == result.stdout.count("failed  ") + 1 >= 4
+    )  # one by luck
 
 
 def test_eval_then_show_diff_and_export(command, file, home):

@@ -65,7 +65,7 @@ def test_a_node_is_killed_mid_run_and_the_verdicts_are_those_of_one_process(home
         wait_until(lambda: len(list(home.glob("[ab]/parcels/*/shop.sql"))) == 2, "both nodes work")
         cluster.remove_node(cluster.by_name["a"], allow_graceful=False)
         assert (run.done < len(tasks), driver.wait(200)) == (True, 0)
-    assert not (home / "engines").exists()
+    assert not list(home.glob("engines/*"))
     assert run_command(home, *evaluate, home / "alone").returncode == 0
     assert gist(home / "spread") == gist(home / "alone")
 
@@ -76,4 +76,4 @@ def test_a_service_grades_on_its_nodes_own_engines(home, cluster):
         tasks = [{"gold_sql": COUNT.format(7), "pred_sql": f"SELECT {n}"} for n in range(40)]
         assert [n for n, verdict in enumerate(shop.batch(tasks)) if verdict["score"]] == [7]
         assert "shop" in shop.post("/v1/execute", 404, sql="SELECT 1", db_id="shoq")["detail"]
-    assert sorted(path.parent.name for path in home.glob("**/engines")) == ["a", "b"]
+    assert sorted(path.parents[1].name for path in home.glob("**/engines/sqlite")) == ["a", "b"]

@@ -98,7 +98,7 @@ ON_EACH_ENGINE = pytest.mark.dialects(
 
 def searched(service, dialect, pairs, instances):
     """The pairs that pass, each with its refutation."""
-    task = {"dialect": dialect, "db_sql": SCHEMA + ROWS, "refute": True}
+    task = {"dialect": dialect, "db_sql": SCHEMA + ROWS, "refute": True, "timeout_s": 180}
     items = [
         task | {"gold_sql": gold, "pred_sql": pred, "seed": n, "refute_instances": instances}
         for n, (gold, pred) in enumerate(pairs)

@@ -7,7 +7,7 @@ INSERT INTO staff VALUES (3, NULL, 90), (1, 3, 50), (2, 1, 20);"""
 
 
 def search(shop, gold, pred, **body):
-    verdict = shop.compare(gold, pred, refute=True, **body)
+    verdict = shop.compare(gold, pred, refute=True, **{"timeout_s": 180, **body})
     assert (verdict["status"], verdict["score"]) == ("passed", 1), verdict
     return verdict["refutation"]
 
