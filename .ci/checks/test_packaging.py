@@ -49,7 +49,7 @@ def test_an_installed_service_runs_its_demo(home, form):
         capture_output=True,
         text=True,
     )
-    assert (demo.returncode, demo.stdout.count("passed  ")) == (0, 4), demo.stderr
+    assert (demo.returncode, demo.stdout.count("passed  ")) == (0, 5), demo.stderr
 
 
 def test_the_clients_wheel_grades_alone(home):
