@@ -40,6 +40,9 @@ class ConnectionLost(Exception):
 class EngineUnavailable(Exception):
     """The engine or its driver is missing or will not start. The message says how to get it."""
 
+    code: str | None = None
+    """The engine's own, if it refused a statement of ours."""
+
 
 class NoRoom(Exception):
     """The engine cannot hold another copy until one is given back."""

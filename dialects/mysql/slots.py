@@ -71,7 +71,9 @@ class Slot:
             yield link
         except SqlError as error:
             link.close()
-            raise EngineUnavailable(f"MySQL refused its administrator: {error}") from None
+            refusal = EngineUnavailable(f"MySQL refused its administrator: {error}")
+            refusal.code = error.code  # A full disk is worth another try.
+            raise refusal from None
         except BaseException:
             link.close()
             self.close()

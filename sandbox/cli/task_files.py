@@ -49,12 +49,12 @@ def open_tasks(
 
 
 def introduce(task_set: "TaskSet", profiles: list[str]) -> None:
+    from sandbox.files.record import counted
+
     engines = ", ".join(task_set.dialects())
     profile = f"; profile {', '.join(profiles)}" if profiles else ""
-    err.print(
-        f"{len(task_set):,} {task_set.format.title} tasks on {engines}"
-        f" (from {task_set.dialect_origin}){profile}."
-    )
+    tasks = counted(len(task_set), f"{task_set.format.title} task")
+    err.print(f"{tasks} on {engines} (from {task_set.dialect_origin}){profile}.")
     for note in task_set.notes:
         err.print(note, style="yellow")
 

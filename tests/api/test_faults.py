@@ -30,6 +30,7 @@ def threads():
         yield pool
 
 
+@pytest.mark.slow
 @pytest.mark.dialects("postgresql", "mysql")
 @pytest.mark.parametrize("victim", ["engine", "worker"])
 def test_an_innocent_task_survives_a_kill(home, dialect, victim, threads):
@@ -71,6 +72,7 @@ def test_a_query_that_eats_memory_hits_a_limit(home, dialect):
         assert (verdict["status"], verdict["error"]["kind"]) == ("pred_error", "limit")
 
 
+@pytest.mark.slow
 @pytest.mark.dialects("sqlite", "postgresql", "mysql")
 def test_a_write_that_eats_disk_hits_a_limit(home, dialect):
     filler = {"sqlite": "hex(randomblob(500))", "postgresql": "repeat(md5(random()::text), 30)"}
@@ -137,6 +139,7 @@ def test_copies_of_many_templates_stay_within_their_budget(home, threads):
         assert max(copies) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.dialects("postgresql", "mysql")
 def test_busy_workers_let_go_of_readers_that_died_with_the_engine(home, dialect, threads):
     with Service(home) as service:

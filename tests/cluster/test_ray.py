@@ -10,6 +10,8 @@ from sandbox.runs.store import Store
 from sandbox.settings import Settings
 from tests.support.service import COMMAND, DATA, Service, Shop, environment, run_command, wait_until
 
+pytestmark = pytest.mark.slow
+
 COUNT = "WITH k (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k LIMIT {}) SELECT COUNT(*) FROM k"
 ANSWERS = ["SELECT {}", "SELECT 0", "SELEC", "DELETE FROM digit"]
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.service import DATA, Service, Shop, wait_until
+from tests.support.service import DATA, Service, Shop, source_of, wait_until
 
 MIB = 2**20
 SHOP = DATA / "sqlite/shop.sql"
@@ -34,6 +34,7 @@ def leave_free(folder, size):
     subprocess.run(["mount", "-o", f"remount,size={used + size}", folder], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_limit_only_for_a_task_that_meets_it_alone(small_disk, dialect):
     fill = f"CREATE TABLE big AS SELECT {FILLER[dialect]} AS x {ROWS}"
     with Service(small_disk) as service, ThreadPoolExecutor(2) as threads:
@@ -51,7 +52,14 @@ def test_a_full_disk_is_a_limit_only_for_a_task_that_meets_it_alone(small_disk, 
 
         hog = shop.run_tests(f"{fill}, digit f, digit g", "pass", timeout_s=100)
         assert (hog["status"], hog["error"]["kind"]) == ("pred_error", "limit"), hog
-        assert shop.run_tests(fill, "pass")["status"] == "passed"
+
+        # An engine frees its files in its own time, and until then the reply is a 503.
+        task = {**shop.fields, "pred_sql": fill, "test_cases": [source_of("pass")]}
+        verdict = wait_until(
+            lambda: (reply := service.http.post("/v1/test-cases", json=task)).is_success and reply,
+            "there is room again",
+        )
+        assert verdict.json()["status"] == "passed"
 
 
 @pytest.mark.dialects("sqlite", "postgresql")

@@ -11,6 +11,8 @@ from sqlsandbox_client import Client
 from tests.support.containers import Service, require_image, wait_until
 from tests.support.drivers import connect
 
+pytestmark = pytest.mark.slow
+
 SERVERS = ["postgresql", "mysql"]
 SLOW = {"postgresql": "SELECT 7 FROM pg_sleep({})", "mysql": "SELECT 7 + SLEEP({})"}
 SLEEPERS = {
