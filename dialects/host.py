@@ -121,7 +121,10 @@ class Tools(Protocol):
         """A folder that all servers of the host can use, and that survives a restart."""
 
     def run(self, command: Sequence[str], stdin: Iterable[bytes] = ()) -> Iterator[bytes]:
-        """Run a program as the server's user and stream its output. Raises `ToolError`."""
+        """Run a program as the server's user and stream its output.
+
+        Raises `ToolError`, or `ConnectionLost` if the server's container has ended.
+        """
 
 
 class Server(Protocol):

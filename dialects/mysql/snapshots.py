@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from dialects.errors import SqlError
+from dialects.errors import ConnectionLost, SqlError, ToolError
 from dialects.host import Tools
 from dialects.mysql import catalog
 from dialects.mysql.blueprint import Blueprint, StoredTable
@@ -97,7 +97,10 @@ class Snapshot:
         define(owner, [each for each in definitions if not each.is_broken])
 
     def has_files(self) -> bool:
-        return b"yes" in self._sh('[ ! -d "$0" ] || echo yes')
+        try:
+            return b"yes" in self._sh('[ ! -d "$0" ] || echo yes')
+        except ToolError as error:  # It can fail only where the server's container is ending.
+            raise ConnectionLost(str(error)) from None
 
     def delete_files(self) -> None:
         self._sh('rm -rf "$0"')

@@ -13,7 +13,7 @@ from docker.models.containers import Container
 from docker.models.volumes import Volume
 from docker.types import Mount, Ulimit
 
-from dialects.errors import EngineUnavailable, ToolError
+from dialects.errors import ConnectionLost, EngineUnavailable, ToolError
 from dialects.host import Address, Image, Recipe
 from sandbox.runtimes.docker import containers, daemon
 from sandbox.runtimes.docker.images import LocalImage
@@ -159,7 +159,7 @@ class ContainerServer:
         """A new volume is root's, and no image promises who its server runs as."""
         try:
             list(replace(self.tools, user="0").run(["chmod", "0777", str(_SHARED)]))
-        except ToolError as error:
+        except (ToolError, ConnectionLost) as error:
             # A container that ends kills its tools before the daemon reports it as ended.
             with suppress(*daemon.FAILURES):
                 container.wait(timeout=_STOP_TIMEOUT_S)

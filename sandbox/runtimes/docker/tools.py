@@ -12,11 +12,12 @@ from typing import Any
 
 from docker import DockerClient
 
-from dialects.errors import ToolError
+from dialects.errors import ConnectionLost, ToolError
 from sandbox.runtimes.docker import daemon
 
 _FRAME_HEADER = struct.Struct(">BxxxL")
 _STDOUT = 1
+_KILLED = 137
 _KEPT_ERROR_BYTES = 4096
 
 
@@ -37,10 +38,12 @@ class ContainerTools:
             with closing(api.exec_start(run, socket=True)) as stream:
                 yield from _converse(stream, stdin, errors, input_failures.append)
             status = self._status(run)
-        except daemon.FAILURES as error:
-            raise ToolError(f"{command[0]}: {daemon.cause(error)}") from error
+        except daemon.FAILURES as error:  # Such as that the container has ended.
+            raise ConnectionLost(f"{command[0]}: {daemon.cause(error)}") from error
         if input_failures:
             raise input_failures[0]
+        if status == _KILLED:
+            raise ConnectionLost(f"{command[0]} was killed, as when its container ends")
         if status != 0:
             printed = errors.decode(errors="replace").strip()
             raise ToolError(printed or f"{command[0]} ended with status {status}")

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 import dialects
-from dialects.errors import EngineUnavailable, ToolError
+from dialects.errors import ConnectionLost, EngineUnavailable, ToolError
 from sandbox.runtimes.docker import DockerHost, networks
 from sandbox.settings import MIB, EngineSettings
 
@@ -142,6 +142,8 @@ def test_a_killed_server_restarts_on_its_data(server):
     container.kill()
     container.wait()
     assert not server.alive()
+    with pytest.raises(ConnectionLost):
+        shell(server, "true")
     server.restart()
     with connect(server.address) as connection:
         assert connection.execute("TABLE survivor").fetchall() == [(7,)]
