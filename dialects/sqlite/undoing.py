@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from dialects.results import EVERYTHING, Fetch, Result, RowChanges, Table
+from dialects.scanning import quote
 
 Run = Callable[[str, Fetch], Result]
 
@@ -30,7 +31,7 @@ def changes(
         columns = [column.name for column in by_name[name].columns]
         if "_rowid_" in map(str.lower, columns):
             return None
-        new, old = (f"{schema}.{_quoted(name)}" for schema in ("main", BEFORE))
+        new, old = (f"{schema}.{quote(name)}" for schema in ("main", BEFORE))
         added = run(_rows_not_in(new, old, columns), fetch)
         places = ", ".join(str(row[0]) for row in added.rows)
         removed = run(f"SELECT _rowid_, * FROM {old} WHERE _rowid_ IN ({places})", fetch)
@@ -45,7 +46,7 @@ def changes(
 
 def _rows_not_in(table: str, other: str, columns: Sequence[str]) -> str:
     ours, theirs = (
-        ", ".join(f"+{side}.{_quoted(name)} COLLATE BINARY" for name in ("_rowid_", *columns))
+        ", ".join(f"+{side}.{quote(name)} COLLATE BINARY" for name in ("_rowid_", *columns))
         for side in "ab"
     )
     return f"""SELECT a._rowid_, a.* FROM {table} a LEFT JOIN {other} b ON b._rowid_ = a._rowid_
@@ -54,7 +55,3 @@ def _rows_not_in(table: str, other: str, columns: Sequence[str]) -> str:
 
 def _without_rowids(result: Result) -> Result:
     return Result((result.columns or ())[1:], [row[1:] for row in result.rows])
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
