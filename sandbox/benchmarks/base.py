@@ -31,6 +31,8 @@ class Format:
     """The categories of its tasks that no engine here can run, each with a message."""
     keyed_by_position = False
     """Whether the keys of a predictions object are positions, which lets ids repeat."""
+    size_of_numbered_set: ClassVar[int | None] = None
+    """How many tasks its one set has in which each id is the task's position."""
     blank_lines_end_sessions = False
     """Whether a blank line in a file of one SQL a line is never an empty answer."""
     answers_end_at_tab = False

@@ -33,6 +33,7 @@ class Bird(Format):
     title = "BIRD"
     profile = "bird"
     keyed_by_position = True
+    size_of_numbered_set = 1534  # dev; mini_dev keeps dev's ids, in other places
     without_solutions = "its SQL fields are empty, as in BIRD's hidden test set"
 
     def recognises(self, record: Record) -> bool:

@@ -14,6 +14,7 @@ class Join:
         self._unknown = Tally()
         self._elsewhere = Tally()
         self._by_position = False
+        self._by_position_alone = False
         self._records = 0
         self.repeated = Tally()
 
@@ -30,6 +31,7 @@ class Join:
             raise record.fault("id: must be a string or a number")
         if position is not None:
             self._by_position = True
+            self._by_position_alone |= identifier is None
             label, matches = position, self._task_set.at(position)
         elif identifier is not None:
             label, matches = identifier, self._task_set.with_id(identifier)
@@ -61,6 +63,8 @@ class Join:
         unknown = f"{counted(self._unknown.count, key)} that no task has: {self._unknown}"
         if self._unknown and not (self._by_position or self._task_set.has_own_ids):
             faults.append(f"{unknown} (the tasks have no ids, so they are numbered from 0)")
+        elif self._unknown and ignore_unknown and self._by_position_alone:
+            faults.append(f"{unknown} (a part of a set has other positions; give each its id)")
         elif self._unknown and ignore_unknown:
             self._task_set.notes.append(f"{self._name}: ignored {unknown}.")
         elif self._unknown and self._by_position:

@@ -103,7 +103,7 @@ class _Pairing:
                 "position", (task.position for task in self._tasks), f"in order{checked}"
             )
         numbers = list(map(str, range(len(asked))))
-        if self._ignore_unknown and self._is_whole_set(numbers):
+        if self._ignore_unknown and self._cover_the_ids(numbers) and self._is_numbered_set(numbers):
             return self._with("id", numbers, "in order, each task's id being its answer's place")
         raise self._misfit(self._cause_of_count())
 
@@ -140,10 +140,13 @@ class _Pairing:
             )
         if given <= by_id.keys():
             return True
-        if self._ignore_unknown:
-            in_a_row = given == set(map(str, range(len(given))))
-            if self._is_whole_set(keys) or (not in_a_row and self._mostly_ids(given)):
+        if self._ignore_unknown and self._mostly_ids(given):
+            if not _could_be_places(given) or self._is_numbered_set(keys) or self._is_an_end(keys):
                 return True
+            raise self._misfit(
+                "its keys may be places in a larger set, and not ids, as in mini_dev;"
+                " give records with question_id and pred_sql, or the whole set's tasks"
+            )
         unknown = Tally(key for key in keys if key not in by_id and key not in by_position)
         cause = f"{counted(unknown.count, 'key')} that no task has as id or position: {unknown}"
         if not unknown:
@@ -155,13 +158,18 @@ class _Pairing:
         found = sum(task.key in keys for task in self._tasks)
         return self._task_set.has_own_ids and 2 * found > len(self._tasks)
 
-    def _is_whole_set(self, keys: Sequence[str]) -> bool:
-        """In such a format's whole set, a task's id is its position, and stays in each part."""
-        return (
-            self._task_set.format.keyed_by_position
-            and self._task_set.has_own_ids
-            and {task.key for task in self._tasks} <= set(keys)
-        )
+    def _cover_the_ids(self, keys: Sequence[str]) -> bool:
+        return self._task_set.has_own_ids and {task.key for task in self._tasks} <= set(keys)
+
+    def _is_numbered_set(self, keys: Sequence[str]) -> bool:
+        """Whether they count up to the last task of the set in which each id is a place."""
+        return max(map(int, keys)) + 1 == self._task_set.format.size_of_numbered_set
+
+    def _is_an_end(self, keys: Sequence[str]) -> bool:
+        """Ids that are just the first keys or the last, in order, do not fit by chance."""
+        ids = [task.key for task in self._tasks]
+        named = all(record.has("db_id") for record in self._records)
+        return named and ids in (keys[: len(ids)], keys[-len(ids) :])
 
     def _databases_agree(self, keys: Sequence[str], tasks: dict[str, _Task]) -> bool:
         return all(
@@ -235,6 +243,14 @@ class _Pairing:
     def _with(self, field: str, labels: Iterable[object], how: str) -> Labelled:
         pairs = zip(self._records, labels, strict=True)
         return Labelled((Record(r.place, {**r.fields, field: label}) for r, label in pairs), how)
+
+
+def _could_be_places(keys: set[str]) -> bool:
+    """Places run on, though a few may be missing. The ids of a drawn set are far apart."""
+    if not all(key.isdecimal() and len(key) < 10 for key in keys):
+        return False
+    numbers = list(map(int, keys))
+    return 2 * len(numbers) > max(numbers) - min(numbers)
 
 
 def _plain(question: str | None) -> str:

@@ -143,12 +143,10 @@ def test_keys_that_fit_ids_and_positions_need_the_databases_to_decide(tmp_path):
     assert paired(tmp_path, "p.json", {"1": f"x{MARK}b"}, tasks)[0] == [None, "x", None]
 
 
-@given(st.lists(st.integers(0, 7), min_size=1, max_size=7, unique=True), st.integers(0, 3))
+@given(st.lists(st.integers(0, 7), min_size=1, max_size=7, unique=True), st.integers(0, 1))
 def test_any_part_of_a_set_gets_its_own_answers_from_the_whole(ids, shape):
     whole = [f"SELECT {n}" for n in range(8)]
     content = [
-        dict(enumerate(whole)),
-        whole,
         [[f"What is {n}?", sql] for n, sql in enumerate(whole)],
         [{"question_id": n, "pred_sql": sql} for n, sql in enumerate(whole)],
     ][shape]
@@ -157,6 +155,45 @@ def test_any_part_of_a_set_gets_its_own_answers_from_the_whole(ids, shape):
             paired(Path(folder), "p.json", content, bird(ids))
         found, _ = paired(Path(folder), "p.json", content, bird(ids), ignore_unknown=True)
     assert found == [whole[n] for n in ids]
+
+
+def marked(keys):
+    return {n: f"SELECT {n}{MARK}shop" for n in keys}
+
+
+@pytest.mark.parametrize(
+    ("ids", "content"),
+    [
+        ([397, 346], [f"SELECT {n}" for n in range(1534)]),
+        ([397, 346], marked(range(1534))),
+        ([397, 346], marked(range(1, 1534))),
+        ([399, 345], marked(range(0, 1500, 3))),
+        ([0, 1, 2], marked(range(6))),
+        ([3, 4, 5], marked(range(6))),
+    ],
+)
+def test_numbers_that_show_themselves_to_be_ids(tmp_path, ids, content):
+    found, _ = paired(tmp_path, "p.json", content, bird(ids), ignore_unknown=True)
+    assert found == [f"SELECT {n}" for n in ids]
+
+
+@pytest.mark.parametrize(
+    ("ids", "content"),
+    [
+        ([346, 347], ["x"] * 500),
+        ([498, 499], ["x"] * 500),
+        ([498, 499], dict.fromkeys(range(500), "x")),
+        ([346, 347], marked(range(500))),
+        ([346, 347], marked(range(1, 501))),
+        ([346, 347], marked(range(250, 500))),
+        ([346, 347, 900], marked(n for n in range(500) if n != 7)),
+        ([346, 347], [{"pred_sql": "x"}] * 500),
+        ([346, 347], [{"position": n, "pred_sql": "x"} for n in range(500)]),
+    ],
+)
+def test_places_in_a_larger_set_are_not_taken_for_ids(tmp_path, ids, content):
+    with pytest.raises(BadFile, match=r"give .*id"):
+        paired(tmp_path, "p.json", content, bird(ids), ignore_unknown=True)
 
 
 @pytest.mark.parametrize(
