@@ -47,6 +47,7 @@ class Refutation(TypedDict):
     status: Literal["refuted", "survived", "skipped"]
     instances: int
     reason: NotRequired[str | None]
+    blocked_by_answer: NotRequired[bool]
     tables: NotRequired[dict[str, Json] | None]
     gold_result: NotRequired[list[list[Any]] | None]
     pred_result: NotRequired[list[list[Any]] | None]

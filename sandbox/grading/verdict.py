@@ -125,6 +125,8 @@ class Refutation:
     """How many databases were tried."""
     reason: str | None = None
     """Why it was skipped."""
+    blocked_by_answer: bool = False
+    """It was skipped, though the gold in the answer's place can be searched."""
     tables: dict[str, InstanceTable] | None = None
     """Parents first. All other tables are empty."""
     gold_result: list[list[Any]] | None = None

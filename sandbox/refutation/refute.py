@@ -42,13 +42,10 @@ def refute(
     """An answer that matches several golds is refuted only if it differs from each."""
     if reason := why_not(task):
         return Found(Refutation("skipped", reason=reason))
-    corrections = (task.with_golds([(sql,)]) for sql in task.platinum_sql)
-    tasks = [e.model_copy(update={"platinum_sql": ()}) for e in (*task.each_gold(), *corrections)]
-    if len(tasks) > 1:
-        tasks = [each for each in tasks if grade(each, database).status == "passed"] or tasks
+    tasks = _matched_golds(task, database)
     if any(each.gold_result is not None for each in tasks):
         return Found(Refutation("skipped", reason="the gold is given as rows"))
-    deadline = Deadline(min(max(task.timeout_s, _SHORTEST_SEARCH_S), database.settings.max_task_s))
+    deadline = Deadline(_seconds(task, database))
     refuted = []
     for each in tasks:
         found = _against_one_gold(each, database, deadline, first, with_additions)
@@ -58,8 +55,39 @@ def refute(
     return refuted[0]
 
 
+def can_be_searched(task: Task, database: Database) -> bool:
+    """Whether each gold that the answer matches can be searched against itself.
+
+    That gets half the time, so that a search which is slow anyway is not put down to the answer.
+    """
+    deadline = Deadline(_seconds(task, database) / 2)
+    return all(
+        each.gold_result is None
+        and _against_one_gold(each, database, deadline, itself=True).refutation.status != "skipped"
+        for each in _matched_golds(task, database)
+    )
+
+
+def _matched_golds(task: Task, database: Database) -> list[Task]:
+    corrections = (task.with_golds([(sql,)]) for sql in task.platinum_sql)
+    tasks = [e.model_copy(update={"platinum_sql": ()}) for e in (*task.each_gold(), *corrections)]
+    if len(tasks) == 1:
+        return tasks
+    return [each for each in tasks if grade(each, database).status == "passed"] or tasks
+
+
+def _seconds(task: Task, database: Database) -> float:
+    return min(max(task.timeout_s, _SHORTEST_SEARCH_S), database.settings.max_task_s)
+
+
 def _against_one_gold(
-    task: Task, database: Database, deadline: Deadline, first: Sequence[int], with_additions: bool
+    task: Task,
+    database: Database,
+    deadline: Deadline,
+    first: Sequence[int] = (),
+    with_additions: bool = False,
+    *,
+    itself: bool = False,
 ) -> Found:
     # These need sqlglot, which takes long to import.
     from sandbox.refutation.search import Search
@@ -69,10 +97,11 @@ def _against_one_gold(
     assert options is not None
     try:
         gold = Side("the gold", database.statements(task.gold_sql), database.dialect)
-        pred = Side("the answer", database.statements(task.pred_sql), database.dialect)
+        answer = gold.statements if itself else database.statements(task.pred_sql)
+        pred = Side("the answer", answer, database.dialect)
         if gold.writes != pred.writes:
             raise Skipped("only one of the two sides writes")
-        if gold.spelling == pred.spelling:
+        if gold.spelling == pred.spelling and not itself:
             return Found(Refutation("survived"))
         unsteady = Variation.CHANCE if task.now else Variation.CLOCK | Variation.CHANCE
         for side in (gold, pred):

@@ -77,6 +77,8 @@ class Search:
                     if shown := self._shown(trial, smallest, seen):
                         self.refuted_by, self._counterexample = number, smallest
                         return shown
+        if trial.obstacle:
+            raise Skipped(trial.obstacle)
         return Refutation("survived", self.tried)
 
     def additions(self) -> list[list[str]]:

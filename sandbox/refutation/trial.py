@@ -61,6 +61,9 @@ class Trial:
         connection: Connection,
         deadline: Deadline,
     ) -> None:
+        self.obstacle: str | None = None
+        """Why the answer could not be judged on an instance where it is unlike the gold."""
+        self._ran_as_written = False
         self._gold, self._pred = sides
         self._watched, self._rules, self._loader = watched, rules, loader
         self._connection, self._deadline = connection, deadline
@@ -83,7 +86,11 @@ class Trial:
             return False
         if isinstance(pred, SqlError):
             may_be_a_counter = self._watched.has_counters and pred.kind == "constraint"
-            return pred.kind in _FAULTS_OF_DATA and not (may_be_a_counter or self.is_blank(gold))
+            if may_be_a_counter or self.is_blank(gold):
+                return False
+            if pred.kind not in _FAULTS_OF_DATA:
+                self.obstacle = f"the answer cannot be tried on an instance: {pred!s:.300}"
+            return pred.kind in _FAULTS_OF_DATA
         if self.is_blank(gold) and self.is_blank(pred):
             return False
         if not self._gold.writes and len(gold[0][1]) == len(pred[0][1]) == 1:
@@ -106,6 +113,13 @@ class Trial:
 
     def proves(self, instance: Instance, pair: Pair) -> bool:
         """Whether the difference stays, however ties fall and rows are stored."""
+        self._ran_as_written = False
+        stays = self._stays(instance, pair)
+        if stays and self._ran_as_written:
+            self.obstacle = "the answer differs on an instance, and its ties cannot be found out"
+        return stays and not self._ran_as_written
+
+    def _stays(self, instance: Instance, pair: Pair) -> bool:
         gold, pred, _ = pair
         assert gold is not None and pred is not None
         load = self._loader.statements(instance)
@@ -139,13 +153,18 @@ class Trial:
         return None if error else [each[1] for each in seen[-len(queries) :] if each]
 
     def _with_ties_broken(self, load: list[str], pair: Pair, gold: Side, pred: Side) -> list[Pair]:
-        """Upwards and downwards. Nothing if a side cannot be sorted further."""
+        """Upwards and downwards. Nothing if the gold cannot be sorted further."""
         assert pair.gold is not None
         gold_ways = self._ways(gold, pair.gold)
         pred_ways = self._ways(pred, pair.pred if isinstance(pair.pred, list) else pair.gold)
-        if not (gold_ways and pred_ways):
+        if not gold_ways:
             return []
-        return [self._run([load], *way)[0] for way in zip(gold_ways, pred_ways, strict=True)]
+        if pred_ways:
+            found = [self._run([load], *way)[0] for way in zip(gold_ways, pred_ways, strict=True)]
+            if all(type(each.pred) is type(pair.pred) for each in found):
+                return found
+        self._ran_as_written = True
+        return [self._run([load], way, self._pred.statements)[0] for way in gold_ways]
 
     def _alike(self, some: Sequence[Pair], others: Sequence[Pair]) -> bool:
         """Each side gives the same in both, and in the same order if that counts."""

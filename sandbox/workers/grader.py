@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -20,7 +20,7 @@ from sandbox.grading.verdict import Provenance, Refutation, Status, Verdict
 from sandbox.pool.errors import BuildTooSlow, Overloaded
 from sandbox.pool.leases import BuiltTemplate
 from sandbox.pool.pool import Pool
-from sandbox.refutation.refute import Found, refute, why_not
+from sandbox.refutation.refute import Found, can_be_searched, refute, why_not
 from sandbox.settings import Settings
 from sandbox.sources import UnknownDatabase
 from sandbox.sources.inline import InlineSource
@@ -254,11 +254,18 @@ class Grader:
             return await self.submit(partial(refute, first=first), task, bulk=True, on=on)
 
         try:
-            if not (self.settings.shortcuts and verdict.provenance):
-                return (await search(())).refutation
-            return await self._refutations.of(task, verdict.provenance.template, search)
+            if self.settings.shortcuts and verdict.provenance:
+                found = await self._refutations.of(task, verdict.provenance.template, search)
+            else:
+                found = (await search(())).refutation
         except REFUSALS as error:
-            return Refutation("skipped", reason=f"the search failed: {error!s:.300}")
+            found = Refutation("skipped", reason=f"the search failed: {error!s:.300}")
+            if not isinstance(error, SandboxFault):  # which an answer can cause, by a crash
+                return found
+        if found.status == "skipped":
+            with suppress(*REFUSALS):
+                found.blocked_by_answer = await self.submit(can_be_searched, task, bulk=True, on=on)
+        return found
 
     async def _see_through(
         self, job: Job, built_templates: tuple[BuiltTemplate, ...], bulk: bool

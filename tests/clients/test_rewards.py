@@ -137,6 +137,14 @@ def test_a_refuted_answer_earns_what_a_wrong_one_does(client):
     assert scores == [1, 0]
 
 
+def test_an_answer_gains_nothing_by_blocking_its_search(client):
+    replies = ["SELECT 4 WHERE random() IS NOT NULL", "SELECT COUNT(id) FROM item"]
+    gold = "SELECT COUNT(*) FROM item"
+    for tail, expected in (("", [3, 15]), (" WHERE date('now') > '2001'", [15, 15])):
+        task = {"db_id": "shop", "gold_sql": gold + tail, "refute": True}
+        assert trl.execution_reward(replies, replies, weights=WEIGHTS, **task) == expected
+
+
 @given(st.builds(Weights, *[st.floats(0, 9)] * 3, st.floats(0.001, 9)), st.floats(0, 1))
 def test_partial_credit_is_below_a_right_answers(weights, overlap):
     right, wrong, refuted = (

@@ -1,6 +1,7 @@
 import pytest
 
 COUNT = "SELECT COUNT(*) FROM item"
+DIGITS = f"VALUES {', '.join(f'({n})' for n in range(9))}"
 STAFF = """
 CREATE TABLE staff (id INTEGER PRIMARY KEY, boss_id INTEGER REFERENCES staff (id), pay INTEGER);
 INSERT INTO staff VALUES (3, NULL, 90), (1, 3, 50), (2, 1, 20);"""
@@ -183,6 +184,33 @@ def test_an_answer_must_differ_from_each_gold_that_it_matches(lite):
 def test_a_search_that_is_skipped_says_why(lite, gold, pred, body, reason):
     found = lite.compare(gold, pred, refute=True, **body)["refutation"]
     assert (found["status"], reason in found["reason"]) == ("skipped", True), found
+    assert found["blocked_by_answer"] == (reason == "chance")
+
+
+@pytest.mark.dialects("sqlite", "postgresql")
+def test_a_search_that_only_the_answer_stops_is_put_down_to_it(shop, dialect):
+    many = "digit a, digit b, digit c, digit e".replace("digit", f"({DIGITS})")
+    own = {
+        "sqlite": "SELECT 4 FROM sqlite_master LIMIT 1",
+        "postgresql": "SELECT n FROM (SELECT 4 AS n, '1'::json LIMIT 1) t",
+    }
+    for pred in (
+        own[dialect],
+        "SELECT 4 WHERE CURRENT_DATE IS NOT NULL",
+        "SELECT 1; SELECT 4",
+        "SELECT 4 LIMIT 1 + 0",
+        f"SELECT 4 UNION ALL SELECT 4 FROM {many} WHERE ({COUNT}) < 4",
+    ):
+        found = search(shop, COUNT, pred, refute_instances=4)
+        assert (found["status"], found["blocked_by_answer"]) == ("skipped", True), pred
+    assert search(shop, COUNT, f"{COUNT} LIMIT 1 + 0", refute_instances=20)["status"] == "survived"
+
+
+def test_a_search_that_the_task_stops_is_not_put_down_to_the_answer(lite):
+    trigger = "CREATE TRIGGER g AFTER DELETE ON sale BEGIN SELECT 1; END"
+    gold, pred = (f"DELETE FROM sale WHERE {end}" for end in ("price < 1", "id = 3 AND random()"))
+    assert search(lite, gold, pred, refute_instances=4)["blocked_by_answer"]
+    assert not search(lite, gold, pred, preprocess_sql=[trigger])["blocked_by_answer"]
 
 
 def test_views_set_ups_and_a_table_that_refers_to_itself(lite):

@@ -61,7 +61,9 @@ def parts_of(sql: str, verdict: Verdict) -> dict[str, float] | None:
     if not sql:  # Under some profiles, no SQL at all matches an empty gold.
         return dict.fromkeys(PARTS, 0.0)
     refutation, error = verdict.get("refutation"), verdict["error"]
-    refuted = bool(refutation and refutation["status"] == "refuted")
+    # Otherwise a model would learn to write what cannot be searched.
+    blocked = refutation and refutation.get("blocked_by_answer")
+    refuted = bool(blocked or (refutation and refutation["status"] == "refuted"))
     right = bool(verdict["score"]) and not refuted
     runs = verdict["status"] in ("passed", "failed") and not (error and error["phase"] == "pred")
     # A lucky answer has the gold's rows, and must not be paid for them.
