@@ -47,7 +47,7 @@ class Baseline:
 
     @classmethod
     def from_run(cls, store: Store, run: Run) -> Self:
-        rows = ({**row._asdict(), "id": row.key} for row in store.verdicts.outline(run.id))
+        rows = ({**vars(row), "id": row.key} for row in store.verdicts.outline(run.id))
         return cls(f"run {run.id}", (Record("", row) for row in rows if row["status"]))
 
     def passes(self, entries: Iterable[Entry]) -> tuple[set[int], int]:

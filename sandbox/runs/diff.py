@@ -4,17 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
-
-from sqlalchemy import Subquery, and_, case, func, select
 
 from sandbox.benchmarks.entry import Entry
 from sandbox.files.record import as_text, counted
 from sandbox.runs.statistics import paired_interval, sign_test
 from sandbox.runs.store import Run, Store
-from sandbox.runs.store.runs import NOT_GRADED
-from sandbox.runs.store.schema import answers, tasks
-from sandbox.runs.store.verdicts import WITH_TASKS
 from sandbox.runs.summary import label_order
 
 
@@ -83,11 +77,6 @@ class _Sums:
 
 def diff_runs(store: Store, before: Run, after: Run, limit: int = 1000) -> RunDiff:
     """Tasks are matched by identity, so the runs may be of different files, samples or dialects."""
-    old, new = _by_task(before), _by_task(after)
-    same = and_(*(old.c[name] == new.c[name] for name in ("identity", "occurrence", "db_id")))
-    sides = (side.c[name] for side in (old, new) for name in ("position", "score", "reason"))
-    labels = new.c["key", "db_id", "question", "difficulty"]
-    query = select(*labels, *sides).join_from(old, new, same)
     total, by_database, by_difficulty = (
         _Sums(),
         defaultdict[str, _Sums](_Sums),
@@ -96,16 +85,15 @@ def diff_runs(store: Store, before: Run, after: Run, limit: int = 1000) -> RunDi
     fixed: list[Flip] = []
     broken: list[Flip] = []
     places = []
-    with store.engine.connect() as connection:
-        rows = connection.execution_options(yield_per=1000).execute(query.order_by(new.c.position))
-        for key, db_id, question, difficulty, *rest in rows:
-            was, now = _side(*rest[:3]), _side(*rest[3:])
-            places.append((was.position, now.position))
-            for sums in (total, by_database[db_id], by_difficulty[difficulty or ""]):
-                sums.add(was.score, now.score)
-            flips = fixed if now.score > was.score else broken
-            if now.score != was.score and len(flips) < limit:
-                flips.append(Flip(key, db_id, question, was, now))
+    for row in store.verdicts.side_by_side(before.id, after.id):
+        was = Side(row.old_position, float(row.old_score), row.old_reason)
+        now = Side(row.position, float(row.score), row.reason)
+        places.append((was.position, now.position))
+        for sums in (total, by_database[row.db_id], by_difficulty[row.difficulty or ""]):
+            sums.add(was.score, now.score)
+        flips = fixed if now.score > was.score else broken
+        if now.score != was.score and len(flips) < limit:
+            flips.append(Flip(row.key, row.db_id, row.question, was, now))
     low, high = paired_interval(total.after - total.before, total.squares, total.tasks)
     return RunDiff(
         **vars(total.change()),
@@ -164,22 +152,3 @@ def _setting_notes(before: Run, after: Run) -> Iterator[str]:
         if old[name] != new[name]:
             was, now = (as_text(side[name] or "not set") for side in (old, new))
             yield f"The runs differ in {name}: {was}, then {now}."
-
-
-def _side(position: int, score: Any, reason: str | None) -> Side:
-    return Side(position, float(score), reason)
-
-
-def _by_task(run: Run) -> Subquery:
-    labels = tasks.c["position", "identity", "occurrence", "key", "db_id", "question", "difficulty"]
-    return (
-        select(
-            *labels,
-            func.avg(case((answers.c.status == "passed", 1.0), else_=0.0)).label("score"),
-            func.min(answers.c.reason).label("reason"),
-        )
-        .select_from(WITH_TASKS)
-        .where(answers.c.run_id == run.id, answers.c.status.not_in(NOT_GRADED))
-        .group_by(*labels)
-        .subquery()
-    )

@@ -5,9 +5,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from sqlalchemy import Row
 
 from sandbox.grading.profile import profile_named
 from sandbox.grading.verdict import WARNINGS
@@ -15,6 +12,7 @@ from sandbox.runs.statistics import pass_at, wilson
 from sandbox.runs.store import Run, Store
 from sandbox.runs.store.annotations import AnnotationTotal
 from sandbox.runs.store.runs import NOT_GRADED
+from sandbox.runs.store.values import Row
 
 GROUPINGS = ("difficulty", "category", "dialect", "db_id")
 
@@ -108,7 +106,7 @@ class _Counts:
         for name, value in other.sums.items():
             self.sums[name] += value
 
-    def add_task(self, rows: Sequence[Row[Any]], attempts: int) -> None:
+    def add_task(self, rows: Sequence[Row], attempts: int) -> None:
         of = self.of
         # An answer that fails to run may leave the gold unread, but its siblings know.
         has_rows = not any(row.empty_gold for row in rows)
@@ -134,7 +132,7 @@ class _Counts:
                 self.sums[name] += math.sqrt(value) if name == "r_ves" else value
 
 
-def is_refuted(row: Row[Any]) -> bool:
+def is_refuted(row: Row) -> bool:
     """Of a row of a run's outline."""
     return "refuted" in (row.metrics or ())
 

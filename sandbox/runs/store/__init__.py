@@ -4,7 +4,7 @@ from typing import Self
 
 from sandbox.home import make_private
 from sandbox.runs.store.annotations import Annotations
-from sandbox.runs.store.database import open_database
+from sandbox.runs.store.opening import open_database
 from sandbox.runs.store.reviews import Reviews
 from sandbox.runs.store.runs import Run, Runs
 from sandbox.runs.store.task_sets import TaskSets
@@ -21,12 +21,12 @@ class Store:
         make_private(settings.home)
         folder = settings.home / "runs"
         url = settings.store_url.get_secret_value() if settings.store_url else None
-        self.engine = open_database(url, folder)
-        self.task_sets = TaskSets(self.engine)
-        self.runs = Runs(self.engine, folder)
-        self.verdicts = Verdicts(self.engine)
-        self.annotations = Annotations(self.engine)
-        self.reviews = Reviews(self.engine, self.verdicts)
+        self.database = open_database(url, folder)
+        self.task_sets = TaskSets(self.database)
+        self.runs = Runs(self.database, folder)
+        self.verdicts = Verdicts(self.database)
+        self.annotations = Annotations(self.database)
+        self.reviews = Reviews(self.database, self.verdicts)
 
     def __enter__(self) -> Self:
         return self
@@ -35,4 +35,4 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.database.close()

@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Engine, case, func, select
 
-from sandbox.runs.store.database import replace_row
-from sandbox.runs.store.schema import annotations, now
+from sandbox.runs.store.database import Database, markers
+from sandbox.runs.store.values import now
 
 
 class Judgement(BaseModel):
@@ -37,36 +36,36 @@ class AnnotationTotal(BaseModel):
 
 
 class Annotations:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def add(self, run_id: str, position: int, attempt: int, judgement: Judgement) -> Annotation:
         """Replaces what that author said of that answer on that topic."""
         said = {name: getattr(judgement, name) for name in Judgement.model_fields}
         row = {**said, "position": position, "attempt": attempt, "created_at": now()}
-        with self._engine.begin() as connection:
-            replace_row(connection, annotations, {"run_id": run_id, **row})
+        key = "run_id, position, attempt, source, author, topic"
+        with self._database.transaction() as transaction:
+            transaction.upsert("annotations", {"run_id": run_id, **row}, key)
         return Annotation.model_construct(**row)
 
     def of(
         self, run_id: str, positions: Collection[int]
     ) -> defaultdict[tuple[int, int], list[Annotation]]:
         """By position and attempt."""
-        query = select(annotations).filter_by(run_id=run_id).order_by(annotations.c.created_at)
+        query = (
+            f"SELECT * FROM annotations WHERE run_id = ? AND position IN ({markers(positions)})"
+            " ORDER BY created_at"
+        )
         found = defaultdict(list)
-        with self._engine.connect() as connection:
-            for row in connection.execute(query.where(annotations.c.position.in_(positions))):
-                found[row.position, row.attempt].append(Annotation(**row._asdict()))
+        for row in self._database.rows(query, run_id, *positions):
+            found[row.position, row.attempt].append(Annotation(**vars(row)))
         return found
 
     def totals(self, run_id: str) -> list[AnnotationTotal]:
-        who = annotations.c["source", "author", "topic"]
-        query = select(
-            *who,
-            func.count().label("count"),
-            func.count(case((annotations.c.approved, 1))).label("approved"),
-            func.avg(annotations.c.score).label("mean_score"),
-        )
-        query = query.where(annotations.c.run_id == run_id).group_by(*who).order_by(*who)
-        with self._engine.connect() as connection:
-            return [AnnotationTotal(**row._asdict()) for row in connection.execute(query)]
+        query = """
+            SELECT source, author, topic, count(*) AS count, avg(score) AS mean_score,
+                count(CASE WHEN approved THEN 1 END) AS approvals
+            FROM annotations WHERE run_id = ?
+            GROUP BY source, author, topic ORDER BY source, author, topic"""
+        rows = self._database.rows(query, run_id)
+        return [AnnotationTotal(**vars(row), approved=row.approvals) for row in rows]

@@ -1,125 +1,119 @@
-"""Opening the store's database, and bringing its tables up to date."""
+"""The store's connections. Statements are in the SQL that both backends share, with ? markers."""
 
-import fcntl
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-import sqlalchemy
-from sqlalchemy import URL, Connection, Engine, Table, event, exc
+from sandbox.runs.store.backends import Backend
+from sandbox.runs.store.values import Row, parameter, parameters_of, read_rows
 
-from sandbox.runs.errors import StoreUnavailable
-from sandbox.runs.store.schema import REVISION, VERSION_TABLE
-
-MIGRATIONS = Path(__file__).with_name("migrations")
 _ROWS_A_STATEMENT = 500
+_IDLE_CONNECTIONS = 5
 
 
-@dataclass(frozen=True)
-class _Backend:
-    driver: str
-    connect_args: dict[str, Any]
-    on_connect: tuple[str, ...]
-    lock_for_migration: str
+def markers(values: Collection[Any]) -> str:
+    """For `IN (...)`. With no values it matches nothing."""
+    return ", ".join("?" * len(values)) or "NULL"
 
 
-_BACKENDS = {
-    "sqlite": _Backend(
-        driver="sqlite+pysqlite",
-        connect_args={"timeout": 60},
-        on_connect=(
-            "PRAGMA journal_mode=WAL",
-            "PRAGMA synchronous=NORMAL",
-            "PRAGMA foreign_keys=1",
-        ),
-        lock_for_migration="BEGIN IMMEDIATE",
-    ),
-    "postgresql": _Backend(
-        driver="postgresql+psycopg",
-        connect_args={"connect_timeout": 10},
-        on_connect=(),
-        lock_for_migration="SELECT pg_advisory_xact_lock(hashtext('sqlsandbox migrations'))",
-    ),
-}
-_BACKENDS["postgres"] = _BACKENDS["postgresql"]
+class Transaction:
+    def __init__(self, backend: Backend, connection: Any) -> None:
+        self._backend = backend
+        self._connection = connection
 
+    def execute(self, sql: str, *values: Any) -> int:
+        """Returns how many rows it changed."""
+        with closing(self._connection.cursor()) as cursor:
+            return int(self._run(cursor, sql, values).rowcount)
 
-def open_database(url: str | None, folder: Path) -> Engine:
-    """Without a URL, a SQLite file in `folder`."""
-    address = _parse(url) if url else URL.create("sqlite", database=str(folder / "store.sqlite"))
-    backend = _BACKENDS[address.get_backend_name()]
-    engine = sqlalchemy.create_engine(
-        address.set(drivername=backend.driver),
-        connect_args=backend.connect_args,
-        pool_pre_ping=url is not None,
-        hide_parameters=True,
-    )
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        with closing(self._connection.cursor()) as cursor:
+            return list(_rows_of(self._run(cursor, sql, values)))
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        for statement in backend.on_connect:
-            connection.execute(statement)
+    def stream(self, sql: str, *values: Any) -> Iterator[Row]:
+        with closing(self._backend.streaming_cursor(self._connection)) as cursor:
+            yield from _rows_of(self._run(cursor, sql, values))
 
-    try:
-        # The tasks' solutions are in here, and engines run as another user.
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        with (folder / "opening.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # SQLite does not wait for its turn to switch to WAL
-            with engine.begin() as connection:
-                _migrate(connection, backend)
-    except (exc.DBAPIError, OSError, StoreUnavailable) as error:
-        engine.dispose()
-        place = address.set(query={}).render_as_string(hide_password=True)
-        raise StoreUnavailable(f"The run store {place} cannot be used: {cause(error)}") from None
-    return engine
+    def insert(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        """All rows have the same keys, in the same order."""
+        remaining = iter(rows)
+        while batch := list(itertools.islice(remaining, _ROWS_A_STATEMENT)):
+            names = batch[0].keys()
+            self.execute_for_each(
+                f"INSERT INTO {table} ({', '.join(names)}) VALUES ({markers(names)})", batch
+            )
 
-
-def cause(error: Exception) -> str:
-    """A driver's own words, without the statement that SQLAlchemy adds."""
-    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
-
-
-def insert_all(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
-    stream = iter(rows)
-    while batch := list(itertools.islice(stream, _ROWS_A_STATEMENT)):
-        connection.execute(table.insert(), batch)
-
-
-def replace_row(connection: Connection, table: Table, row: dict[str, Any]) -> None:
-    same = [column == row[column.name] for column in table.primary_key]
-    connection.execute(table.delete().where(*same))
-    connection.execute(table.insert(), row)
-
-
-def _parse(url: str) -> URL:
-    try:
-        address = sqlalchemy.make_url(url)
-    except (exc.ArgumentError, ValueError):
-        address = None
-    usable = address and address.get_backend_name() in _BACKENDS
-    if not (address and usable and address.database not in (None, "", ":memory:")):
-        raise StoreUnavailable(
-            "SQLSANDBOX_STORE_URL must be like postgresql://user:password@host/database "
-            "or sqlite:////path/to/file"
+    def upsert(self, table: str, row: Mapping[str, Any], key: str) -> None:
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
+        self.execute_for_each(
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({markers(row)})"
+            f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
+            [row],
         )
-    return address
+
+    def insert_if_new(self, table: str, row: Mapping[str, Any]) -> bool:
+        into = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({markers(row)})"
+        return bool(self.execute(f"{into} ON CONFLICT DO NOTHING", *parameters_of(row)))
+
+    def execute_for_each(self, sql: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        """A row's values, by column, fill the markers in order."""
+        with closing(self._connection.cursor()) as cursor:
+            cursor.executemany(sql.replace("?", self._backend.marker), map(parameters_of, rows))
+
+    def _run(self, cursor: Any, sql: str, values: Sequence[Any]) -> Any:
+        return cursor.execute(sql.replace("?", self._backend.marker), [*map(parameter, values)])
 
 
-def _migrate(connection: Connection, backend: _Backend) -> None:
-    if sqlalchemy.inspect(connection).has_table(VERSION_TABLE):
-        found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-        if found == REVISION:
-            return
-        if found and found > REVISION:
-            raise StoreUnavailable("a newer sqlsandbox wrote it; upgrade this one")
-    # Alembic is slow to import, and seldom needed.
-    from alembic import command
-    from alembic.config import Config
+class Database:
+    """Safe to share between threads."""
 
-    connection.exec_driver_sql(backend.lock_for_migration)
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._idle: list[Any] = []
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        connection = self._connection()
+        try:
+            yield Transaction(self._backend, connection)
+            connection.commit()
+        finally:
+            self._put_back(connection)
+
+    def execute(self, sql: str, *values: Any) -> int:
+        with self.transaction() as transaction:
+            return transaction.execute(sql, *values)
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        with self.transaction() as transaction:
+            return transaction.rows(sql, *values)
+
+    def stream(self, sql: str, *values: Any) -> Iterator[Row]:
+        """For a result of any size. It holds a connection until its last row."""
+        with self.transaction() as transaction:
+            yield from transaction.stream(sql, *values)
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _connection(self) -> Any:
+        with suppress(IndexError):
+            while not self._backend.is_alive(connection := self._idle.pop()):
+                connection.close()
+            return connection
+        return self._backend.connect()
+
+    def _put_back(self, connection: Any) -> None:
+        with suppress(self._backend.error):
+            connection.rollback()
+            if len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(connection)
+                return
+        connection.close()
+
+
+def _rows_of(cursor: Any) -> Iterator[Row]:
+    return read_rows([column[0] for column in cursor.description], cursor)

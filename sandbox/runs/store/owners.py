@@ -5,7 +5,7 @@ import secrets
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sandbox.runs.store.schema import now
+from sandbox.runs.store.values import now
 
 _SILENCE = timedelta(seconds=60)
 

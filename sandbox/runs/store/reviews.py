@@ -3,11 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
-
-from sqlalchemy import Engine, select
 
 from sandbox.benchmarks.base import as_script
 from sandbox.benchmarks.bird import identity_of_question
@@ -16,13 +14,16 @@ from sandbox.benchmarks.formats import formats
 from sandbox.benchmarks.motherduck import Correction
 from sandbox.files.record import id_key
 from sandbox.runs.errors import Conflict
-from sandbox.runs.store.database import replace_row
+from sandbox.runs.store.database import Database
 from sandbox.runs.store.runs import Run
-from sandbox.runs.store.schema import now, reviews, tasks
+from sandbox.runs.store.values import now
 from sandbox.runs.store.verdicts import Filter, Item, Verdicts
 
 TO_REVIEW = Filter(status=["failed"], reviewed=False)
 TaskId = str | int | float
+
+_KEY = "identity, db_id, sql_digest"
+_ABOUT_TASK = "identity = ? AND db_id IN (?, '')"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +45,8 @@ class Review:
 class Reviews:
     """Decisions belong to tasks, so they hold in every run of those tasks."""
 
-    def __init__(self, engine: Engine, verdicts: Verdicts) -> None:
-        self._engine = engine
+    def __init__(self, database: Database, verdicts: Verdicts) -> None:
+        self._database = database
         self._verdicts = verdicts
 
     def queue(self, run_id: str, limit: int = 20) -> list[Item]:
@@ -81,24 +82,23 @@ class Reviews:
             reviewer=reviewer,
             run_id=run.id,
         )
-        with self._engine.begin() as connection:
-            replace_row(connection, reviews, _row(review))
+        with self._database.transaction() as transaction:
+            transaction.upsert("reviews", _row(review), _KEY)
         return review
 
     def of(self, run: Run, entry: Entry) -> list[Review]:
-        return self._select(*_about(run, entry))
+        return self._select(_ABOUT_TASK, *_task_key(run, entry))
 
     def reopen(self, run: Run, entry: Entry) -> None:
         """Forget every decision on the task, which puts it back in the queue."""
-        with self._engine.begin() as connection:
-            connection.execute(reviews.delete().where(*_about(run, entry)))
+        self._database.execute(f"DELETE FROM reviews WHERE {_ABOUT_TASK}", *_task_key(run, entry))
 
     def export_platinum(
         self, task_set_id: str | None = None
     ) -> tuple[list[dict[str, Any]], list[TaskId]]:
         """The content of `platinum_answers.json` and of `platinum_reviewed.json`."""
-        in_set = reviews.c.identity.in_(select(tasks.c.identity).filter_by(task_set_id=task_set_id))
-        decisions = self._select(in_set) if task_set_id else self._select()
+        in_set = "identity IN (SELECT identity FROM tasks WHERE task_set_id = ?)"
+        decisions = self._select(in_set, task_set_id) if task_set_id else self._select("TRUE")
         corrections = [
             {
                 "question_id": review.task_id,
@@ -123,10 +123,10 @@ class Reviews:
 
         All or nothing. Decisions that are already here stand. Returns how many were new.
         """
-        known = select(tasks.c.key, tasks.c.identity).filter_by(task_set_id=task_set_id)
-        with self._engine.connect() as connection:
-            identities = dict(iter(connection.execute(known)))
-            present = {tuple(row) for row in connection.execute(select(*reviews.primary_key))}
+        known = "SELECT key, identity FROM tasks WHERE task_set_id = ? ORDER BY position"
+        identities = {row.key: row.identity for row in self._database.rows(known, task_set_id)}
+        stored = self._database.rows(f"SELECT {_KEY} FROM reviews")
+        present = {(row.identity, row.db_id, row.sql_digest) for row in stored}
         seen = {identity for identity, _, _ in present}
 
         def identity(task_id: TaskId) -> str:
@@ -154,21 +154,18 @@ class Reviews:
                 new.append(
                     _row(Review(identity=identity(task_id), task_id=task_id, accepted=False))
                 )
-        if new:
-            with self._engine.begin() as connection:
-                connection.execute(reviews.insert(), new)
+        with self._database.transaction() as transaction:
+            transaction.insert("reviews", new)
         return len(new)
 
-    def _select(self, *conditions: Any) -> list[Review]:
-        columns = [column for column in reviews.c if column.name != "sql_digest"]
-        query = select(*columns).where(*conditions).order_by(reviews.c.created_at)
-        with self._engine.connect() as connection:
-            return [Review(**row._asdict()) for row in connection.execute(query)]
+    def _select(self, condition: str, *values: Any) -> list[Review]:
+        columns = ", ".join(each.name for each in fields(Review))
+        query = f"SELECT {columns} FROM reviews WHERE {condition} ORDER BY created_at"
+        return [Review(**vars(row)) for row in self._database.rows(query, *values)]
 
 
-def _about(run: Run, entry: Entry) -> tuple[Any, ...]:
-    identity = formats()[run.format].identity(entry)
-    return reviews.c.identity == identity, reviews.c.db_id.in_([entry.db_id, ""])
+def _task_key(run: Run, entry: Entry) -> tuple[str, str]:
+    return formats()[run.format].identity(entry), entry.db_id
 
 
 def _row(review: Review) -> dict[str, Any]:

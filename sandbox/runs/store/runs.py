@@ -6,17 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
-
-from sqlalchemy import Connection, Engine, Row, func, select
+from typing import Literal
 
 from sandbox.files.record import BadFile, quoted
 from sandbox.grading.task import InvalidTask
 from sandbox.runs.errors import Conflict, NotFound
 from sandbox.runs.options import RunOptions
 from sandbox.runs.store import owners
-from sandbox.runs.store.database import insert_all
-from sandbox.runs.store.schema import answers, now, runs, task_sets
+from sandbox.runs.store.database import Database, Transaction, markers
+from sandbox.runs.store.values import Row, now
 from sandbox.task_sets.task_set import TaskSet
 
 RunStatus = Literal["running", "finished", "cancelled", "interrupted"]
@@ -24,9 +22,13 @@ RunStatus = Literal["running", "finished", "cancelled", "interrupted"]
 NOT_GRADED = ("sandbox_error", "invalid_task")
 """Verdicts that say nothing about the answer or its task. Resuming tries them again."""
 
-_WITH_TASK_SET = select(runs, task_sets.c.name.label("task_set_name"), task_sets.c.format).join(
-    task_sets
-)
+_WITH_TASK_SET = """
+    SELECT runs.*, task_sets.name AS task_set_name, task_sets.format
+    FROM runs JOIN task_sets ON task_sets.id = runs.task_set_id"""
+_FORGET_UNGRADED = f"""
+    UPDATE answers SET status = NULL, reason = NULL, score = NULL, strict_status = NULL,
+        match_source = NULL, empty_gold = NULL, metrics = NULL, graded_at = NULL, verdict = NULL
+    WHERE run_id = ? AND status IN ({markers(NOT_GRADED)})"""
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ class Run:
 
 
 class Runs:
-    def __init__(self, engine: Engine, folder: Path) -> None:
-        self._engine = engine
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database = database
         self._folder = folder
 
     def create(
@@ -87,34 +89,33 @@ class Runs:
             {"run_id": row["id"], "position": a.position, "attempt": a.attempt, "pred_sql": a.sql}
             for a in answered.answers()
         )
-        with self._engine.begin() as connection:
-            connection.execute(runs.insert(), row)
-            insert_all(connection, answers, rows)
+        with self._database.transaction() as transaction:
+            transaction.insert("runs", [row])
+            transaction.insert("answers", rows)
         return self.get(str(row["id"]))
 
     def get(self, run_id: str) -> Run:
-        with self._engine.connect() as connection:
-            return self._describe(connection, _find(connection, run_id))
+        with self._database.transaction() as transaction:
+            return self._describe(transaction, _find(transaction, run_id))
 
     def newest(self, offset: int = 0, limit: int = 50) -> list[Run]:
-        query = _WITH_TASK_SET.order_by(runs.c.created_at.desc()).offset(offset).limit(limit)
-        with self._engine.connect() as connection:
-            return [self._describe(connection, row) for row in connection.execute(query).all()]
+        query = f"{_WITH_TASK_SET} ORDER BY runs.created_at DESC LIMIT ? OFFSET ?"
+        with self._database.transaction() as transaction:
+            rows = transaction.rows(query, limit, offset)
+            return [self._describe(transaction, row) for row in rows]
 
     def count(self) -> int:
-        with self._engine.connect() as connection:
-            return connection.execute(select(func.count()).select_from(runs)).scalar_one()
+        return int(self._database.rows("SELECT count(*) AS count FROM runs")[0].count)
 
     def data(self, run_id: str) -> list[Path]:
         """The data folders that the run began with."""
-        with self._engine.connect() as connection:
-            return [Path(folder) for folder in _find(connection, run_id).data]
+        with self._database.transaction() as transaction:
+            return [Path(folder) for folder in _find(transaction, run_id).data]
 
     def cancel(self, run_id: str) -> Run:
         """Whoever grades it, in any process, stops within a second. The verdicts so far stay."""
-        unfinished = runs.update().filter_by(id=run_id).where(runs.c.status != "finished")
-        with self._engine.begin() as connection:
-            connection.execute(unfinished.values(status="cancelled"))
+        cancel = "UPDATE runs SET status = 'cancelled' WHERE id = ? AND status <> 'finished'"
+        self._database.execute(cancel, run_id)
         run = self.get(run_id)
         if run.status == "finished":
             raise Conflict(f"Run {run_id} has already finished.")
@@ -135,39 +136,38 @@ class Runs:
 
     def renew(self, run_id: str, token: str) -> bool:
         """False once the run is cancelled, or has been taken for dead and resumed elsewhere."""
-        mine = runs.update().filter_by(id=run_id, owner=token, status="running")
-        with self._engine.begin() as connection:
-            return bool(connection.execute(mine.values(heartbeat_at=now())).rowcount)
+        renew = "UPDATE runs SET heartbeat_at = ? WHERE id = ? AND owner = ? AND status = 'running'"
+        return bool(self._database.execute(renew, now(), run_id, token))
 
     def _take(self, run_id: str, token: str) -> None:
-        with self._engine.begin() as connection:
-            row = _find(connection, run_id)
-            unchanged = runs.update().filter_by(id=run_id, owner=row.owner)
-            take = unchanged.values(
-                status="running", owner=token, heartbeat_at=now(), finished_at=None
-            )
+        take = """
+            UPDATE runs SET status = 'running', owner = ?, heartbeat_at = ?, finished_at = NULL
+            WHERE id = ? AND coalesce(owner, '') = ?"""
+        with self._database.transaction() as transaction:
+            row = _find(transaction, run_id)
             taken = owners.is_alive(self._folder, row.owner, row.heartbeat_at)
-            if taken or not connection.execute(take).rowcount:
+            if taken or not transaction.execute(take, token, now(), run_id, row.owner or ""):
                 raise Conflict(f"Run {run_id} is still being graded.")
-            again = answers.update().filter_by(run_id=run_id)
-            kept = {"run_id", "position", "attempt", "pred_sql"}
-            blank = {column.name: None for column in answers.c if column.name not in kept}
-            connection.execute(again.where(answers.c.status.in_(NOT_GRADED)).values(blank))
+            transaction.execute(_FORGET_UNGRADED, run_id, *NOT_GRADED)
         if row.owner:
             owners.forget(self._folder, row.owner)
 
     def _release(self, run_id: str, token: str) -> None:
-        mine = runs.update().filter_by(id=run_id, owner=token)
-        waiting = select(answers.c.position).filter_by(run_id=run_id, status=None).exists()
-        with self._engine.begin() as connection:
-            connection.execute(mine.filter_by(status="running").values(status="interrupted"))
-            connection.execute(mine.where(~waiting).values(status="finished", finished_at=now()))
-            connection.execute(mine.values(owner=None))
+        finish = """
+            UPDATE runs SET status = 'finished', finished_at = ? WHERE id = ? AND owner = ?
+            AND NOT EXISTS (SELECT 1 FROM answers WHERE run_id = runs.id AND status IS NULL)"""
+        leave = """
+            UPDATE runs SET owner = NULL,
+                status = CASE status WHEN 'running' THEN 'interrupted' ELSE status END
+            WHERE id = ? AND owner = ?"""
+        with self._database.transaction() as transaction:
+            transaction.execute(finish, now(), run_id, token)
+            transaction.execute(leave, run_id, token)
 
-    def _describe(self, connection: Connection, row: Row[Any]) -> Run:
-        by_status = select(answers.c.status, func.count()).filter_by(run_id=row.id)
-        counts = dict(iter(connection.execute(by_status.group_by(answers.c.status))))
-        fields = row._asdict()
+    def _describe(self, transaction: Transaction, row: Row) -> Run:
+        by_status = "SELECT status, count(*) AS count FROM answers WHERE run_id = ? GROUP BY status"
+        counts = {each.status: each.count for each in transaction.rows(by_status, row.id)}
+        fields = dict(vars(row))
         owner, heartbeat_at, _ = map(fields.pop, ("owner", "heartbeat_at", "data"))
         if row.status == "running" and not owners.is_alive(self._folder, owner, heartbeat_at):
             fields["status"] = "interrupted"
@@ -181,11 +181,10 @@ class Runs:
         )
 
 
-def _find(connection: Connection, run_id: str) -> Row[Any]:
-    row = connection.execute(_WITH_TASK_SET.where(runs.c.id == run_id)).first()
-    if row is None:
-        raise NotFound(f"There is no run {quoted(run_id)}.")
-    return row
+def _find(transaction: Transaction, run_id: str) -> Row:
+    for row in transaction.rows(f"{_WITH_TASK_SET} WHERE runs.id = ?", run_id):
+        return row
+    raise NotFound(f"There is no run {quoted(run_id)}.")
 
 
 def _profiles(task_set: TaskSet, options: RunOptions) -> list[str]:

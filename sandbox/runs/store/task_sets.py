@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Engine, exc, select
-
 from sandbox.benchmarks.entry import Entry
 from sandbox.benchmarks.formats import formats
 from sandbox.files.record import id_key, quoted
 from sandbox.runs.errors import NotFound
-from sandbox.runs.store.database import insert_all
-from sandbox.runs.store.schema import now, task_sets, tasks
+from sandbox.runs.store.database import Database
+from sandbox.runs.store.values import now
 from sandbox.task_sets.task_set import TaskSet
 
-_PAGE = 500
+_ENTRIES = "SELECT entry FROM tasks WHERE task_set_id = ? ORDER BY position"
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class TaskSetInfo:
 
 
 class TaskSets:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def save(self, task_set: TaskSet) -> TaskSetInfo:
         """The same tasks under the same name are stored once, and keep their id."""
@@ -51,34 +49,25 @@ class TaskSets:
         )
         with suppress(NotFound):
             return self.get(info.id)
-        with suppress(exc.IntegrityError), self._engine.begin() as connection:  # saved meanwhile
-            connection.execute(task_sets.insert(), vars(info))
-            insert_all(connection, tasks, _rows(info.id, task_set))
+        with self._database.transaction() as transaction:
+            if transaction.insert_if_new("task_sets", vars(info)):
+                transaction.insert("tasks", _rows(info.id, task_set))
         return self.get(info.id)
 
     def get(self, task_set_id: str) -> TaskSetInfo:
-        with self._engine.connect() as connection:
-            row = connection.execute(select(task_sets).filter_by(id=task_set_id)).first()
-        if row is None:
-            raise NotFound(f"There is no task set {quoted(task_set_id)}.")
-        return TaskSetInfo(**row._asdict())
+        for row in self._database.rows("SELECT * FROM task_sets WHERE id = ?", task_set_id):
+            return TaskSetInfo(**vars(row))
+        raise NotFound(f"There is no task set {quoted(task_set_id)}.")
 
     def load(self, task_set_id: str) -> TaskSet:
         """A copy to join answers to. The caller closes it."""
         info = self.get(task_set_id)
-        return TaskSet(info.name, formats()[info.format], self._entries(task_set_id))
+        entries = (Entry(**row.entry) for row in self._database.stream(_ENTRIES, task_set_id))
+        return TaskSet(info.name, formats()[info.format], entries)
 
     def page(self, task_set_id: str, offset: int, limit: int) -> Sequence[Entry]:
-        query = select(tasks.c.entry).filter_by(task_set_id=task_set_id).order_by(tasks.c.position)
-        with self._engine.connect() as connection:
-            found = connection.scalars(query.offset(offset).limit(limit))
-            return [Entry(**entry) for entry in found]
-
-    def _entries(self, task_set_id: str) -> Iterator[Entry]:
-        query = select(tasks.c.entry).filter_by(task_set_id=task_set_id)
-        with self._engine.connect() as connection:
-            for entry in connection.execution_options(yield_per=_PAGE).scalars(query):
-                yield Entry(**entry)
+        rows = self._database.rows(f"{_ENTRIES} LIMIT ? OFFSET ?", task_set_id, limit, offset)
+        return [Entry(**row.entry) for row in rows]
 
 
 def _rows(task_set_id: str, task_set: TaskSet) -> Iterator[dict[str, Any]]:

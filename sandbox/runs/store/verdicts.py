@@ -1,6 +1,7 @@
 """A run's answers, each with its task and, once graded, its verdict."""
 
 import json
+import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -8,46 +9,33 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
-from sqlalchemy import (
-    ColumnElement,
-    Engine,
-    Row,
-    Select,
-    Text,
-    and_,
-    bindparam,
-    func,
-    select,
-    tuple_,
-    type_coerce,
-)
 
 from sandbox.benchmarks.entry import Entry
 from sandbox.files.record import examples, id_key, quoted
 from sandbox.grading.task import DialectName
 from sandbox.grading.verdict import Status, Verdict
 from sandbox.runs.errors import NotFound
-from sandbox.runs.store.schema import annotations, answers, now, reviews, runs, tasks
+from sandbox.runs.store.database import Database, markers
+from sandbox.runs.store.runs import NOT_GRADED
+from sandbox.runs.store.values import Row, now
 
 _PAGE = 200
 
-WITH_TASKS = answers.join(runs).join(
-    tasks, and_(tasks.c.task_set_id == runs.c.task_set_id, tasks.c.position == answers.c.position)
-)
-_PLACE = (answers.c.position, answers.c.attempt)
+_WITH_TASKS = """answers JOIN runs ON runs.id = answers.run_id
+    JOIN tasks ON tasks.task_set_id = runs.task_set_id AND tasks.position = answers.position"""
+_PLACE = "answers.position, attempt"
+_OUTLINE = f"""{_PLACE}, key, dialect, db_id, difficulty, category, question,
+    answers.status, reason, score, strict_status, match_source, empty_gold, metrics"""
+_REVIEWED = """EXISTS (SELECT 1 FROM reviews
+    WHERE reviews.identity = tasks.identity AND reviews.db_id IN (tasks.db_id, ''))"""
+_MODEL_APPROVED = """EXISTS (SELECT 1 FROM annotations AS said
+    WHERE said.run_id = answers.run_id AND said.position = answers.position
+    AND said.attempt = answers.attempt
+    AND source = 'model' AND topic = 'correctness' AND approved)"""
+_LIKE = "LIKE ? ESCAPE '/'"
 
-_REVIEWED = (
-    select(reviews.c.identity)
-    .where(reviews.c.identity == tasks.c.identity)
-    .where((reviews.c.db_id == tasks.c.db_id) | (reviews.c.db_id == ""))
-    .exists()
-)
-_MODEL_APPROVED = (
-    select(annotations.c.author)
-    .filter_by(source="model", topic="correctness", approved=True)
-    .filter_by(run_id=answers.c.run_id, position=answers.c.position, attempt=answers.c.attempt)
-    .exists()
-)
+_Clause = tuple[Any, ...]
+"""Some SQL, and then its parameters."""
 
 
 @dataclass(frozen=True)
@@ -79,19 +67,18 @@ class Filter(BaseModel):
     reviewed: bool | None = Field(None, description="Whether a person has reviewed the task.")
     model_approved: bool | None = None
 
-    def conditions(self) -> Iterator[ColumnElement[bool]]:
+    def conditions(self) -> Iterator[_Clause]:
         if self.status:
-            yield func.coalesce(answers.c.status, "pending").in_(self.status)
-        columns = (tasks.c.dialect, tasks.c.db_id, tasks.c.difficulty, tasks.c.category)
-        for column in (answers.c.reason, answers.c.strict_status, *columns):
-            if value := getattr(self, column.name):
-                yield column == value
+            yield f"coalesce(answers.status, 'pending') IN ({markers(self.status)})", *self.status
+        for column in ("reason", "strict_status", "dialect", "db_id", "difficulty", "category"):
+            if value := getattr(self, column):
+                yield f"{column} = ?", value
         if self.search:
-            in_question = tasks.c.question.icontains(self.search, autoescape=True)
-            yield in_question | (tasks.c.key == self.search.strip())
+            in_question = "lower(question) LIKE lower(?) ESCAPE '/'"
+            yield f"({in_question} OR key = ?)", _containing(self.search), self.search.strip()
         for wanted, holds in ((self.reviewed, _REVIEWED), (self.model_approved, _MODEL_APPROVED)):
             if wanted is not None:
-                yield holds if wanted else ~holds
+                yield (holds if wanted else f"NOT {holds}",)
 
 
 EVERYTHING = Filter()
@@ -101,49 +88,52 @@ NOT_PASSED = Filter(status=[status for status in GRADED if status != "passed"])
 
 
 class Verdicts:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def record(self, run_id: str, batch: Sequence[Graded]) -> None:
         """An answer's first verdict stands."""
-        statement = answers.update().filter_by(
-            run_id=run_id, position=bindparam("at"), attempt=bindparam("nth")
-        )
+        changes = [_columns(graded.verdict) for graded in batch]
         # Not by `status`, or the planner may prefer that column's index to the primary key.
-        statement = statement.where(answers.c.graded_at.is_(None))
-        with self._engine.begin() as connection:
-            connection.execute(statement, [_columns(graded) for graded in batch])
+        statement = (
+            f"UPDATE answers SET {', '.join(f'{name} = ?' for name in changes[0])}"
+            " WHERE run_id = ? AND position = ? AND attempt = ? AND graded_at IS NULL"
+        )
+        rows = (
+            {**change, "run_id": run_id, "position": graded.position, "attempt": graded.attempt}
+            for change, graded in zip(changes, batch, strict=True)
+        )
+        with self._database.transaction() as transaction:
+            transaction.execute_for_each(statement, rows)
 
     def count(self, run_id: str, where: Filter = EVERYTHING) -> int:
-        with self._engine.connect() as connection:
-            return int(connection.scalar(_matching(run_id, where, func.count())))
+        query = _select("count(*) AS count", run_id, *where.conditions())
+        return int(self._database.rows(*query)[0].count)
 
     def page(
         self, run_id: str, where: Filter = EVERYTHING, offset: int = 0, limit: int = 100
     ) -> list[Item]:
-        return self._fetch(_items(run_id, where).offset(offset).limit(limit))
+        return self._items(run_id, *where.conditions(), end=f"LIMIT {limit:d} OFFSET {offset:d}")
 
     def pages(self, run_id: str, where: Filter = EVERYTHING) -> Iterator[list[Item]]:
         """In task order. Holds no connection between pages."""
-        query = _items(run_id, where).limit(_PAGE)
-        page = self._fetch(query)
+        page = self.page(run_id, where, limit=_PAGE)
         while page:
             yield page
-            last = tuple_(page[-1].entry.position, page[-1].attempt)
-            page = self._fetch(query.where(tuple_(*_PLACE) > last))
+            later = f"({_PLACE}) > (?, ?)", page[-1].entry.position, page[-1].attempt
+            page = self._items(run_id, *where.conditions(), later, end=f"LIMIT {_PAGE}")
 
     def pending(self, run_id: str) -> Iterator[list[Item]]:
         """Pages of the answers that have no verdict, a database at a time."""
-        order = tasks.c.dialect, tasks.c.db_id, *_PLACE
-        query = _matching(run_id, PENDING, answers.c.position).order_by(*order)
-        with self._engine.connect() as connection:
-            positions = array("q", connection.scalars(query))
+        order = f"ORDER BY dialect, db_id, {_PLACE}"
+        query = _select("answers.position", run_id, *PENDING.conditions(), end=order)
+        positions = array("q", (row.position for row in self._database.stream(*query)))
         done = None
         for start in range(0, len(positions), _PAGE):
             # A task whose answers reach across two pages comes whole in the first.
             ranks = {p: n for n, p in enumerate(positions[start : start + _PAGE]) if p != done}
             done = positions[start : start + _PAGE][-1]
-            items = self._fetch(_items(run_id, EVERYTHING).where(answers.c.position.in_(ranks)))
+            items = self._items(run_id, (f"answers.position IN ({markers(ranks)})", *ranks))
             if page := [item for item in items if item.verdict is None]:
                 yield sorted(page, key=lambda item: ranks[item.entry.position])
 
@@ -152,88 +142,91 @@ class Verdicts:
             yield from page
 
     def get(self, run_id: str, position: int, attempt: int = 0) -> Item:
-        place = (answers.c.position == position, answers.c.attempt == attempt)
-        for item in self._fetch(_items(run_id, EVERYTHING).where(*place)):
+        for item in self._items(run_id, (f"({_PLACE}) = (?, ?)", position, attempt)):
             return item
         raise NotFound(f"Run {run_id:.60} has no attempt {attempt} at position {position}.")
 
     def databases_pending(self, run_id: str, but: Collection[str] = ()) -> list[tuple[str, str]]:
         """The dialect and db_id of each answer that has no verdict, `but` for some categories."""
-        query = _matching(run_id, PENDING, tasks.c.dialect, tasks.c.db_id).distinct()
-        query = query.where(func.coalesce(tasks.c.category, "").not_in(list(but)))
-        with self._engine.connect() as connection:
-            return sorted((row.dialect, row.db_id) for row in connection.execute(query))
+        query = _select("DISTINCT dialect, db_id, category", run_id, *PENDING.conditions())
+        rows = self._database.stream(*query)
+        return sorted({(row.dialect, row.db_id) for row in rows if row.category not in but})
 
     def engines(self, run_id: str) -> list[str]:
         """The engines and versions that gave its verdicts. A resumed run may have had several."""
-        text, start = type_coerce(answers.c.verdict, Text), '"provenance":{"engine":'
-        query = select(answers.c.verdict).filter_by(run_id=run_id).where(text.contains(start))
+        start = '"provenance":{"engine":'
+        query = f"SELECT verdict FROM answers WHERE run_id = ? AND verdict {_LIKE}"
+        patterns = [_containing(start)]
         found: list[str] = []
-        with self._engine.connect() as connection:
-            while verdict := connection.scalar(query.limit(1)):
-                engine = (verdict.get("provenance") or {}).get("engine")
-                if engine is None or engine in found:  # A result's cell looked like one.
-                    break
-                found.append(engine)
-                query = query.where(~text.contains(start + json.dumps(engine), autoescape=True))
+        while rows := self._database.rows(f"{query} LIMIT 1", run_id, *patterns):
+            engine = (rows[0].verdict.get("provenance") or {}).get("engine")
+            if engine is None or engine in found:  # A result's cell looked like one.
+                break
+            found.append(engine)
+            query += f" AND verdict NOT {_LIKE}"
+            patterns.append(_containing(start + json.dumps(engine)))
         return sorted(found)
 
     def position_of(self, run_id: str, task_id: object) -> int:
-        query = _matching(run_id, EVERYTHING, answers.c.position).distinct()
-        with self._engine.connect() as connection:
-            found = connection.scalars(query.where(tasks.c.key == id_key(task_id))).all()
+        query = _select("DISTINCT answers.position", run_id, ("key = ?", id_key(task_id)))
+        found = [row.position for row in self._database.rows(*query)]
         if len(found) != 1:
             which = f"positions {examples(found)} all have" if found else "no task has"
             raise NotFound(f"In run {run_id:.60}, {which} the id {quoted(task_id)}.")
         return int(found[0])
 
-    def outline(self, run_id: str, where: Filter = EVERYTHING) -> Iterator[Row[Any]]:
+    def outline(self, run_id: str) -> Iterator[Row]:
         """Each answer's short columns, in task order: quick enough to sum up a whole run."""
-        of_task = tasks.c["key", "dialect", "db_id", "difficulty", "category", "question"]
-        of_answer = answers.c[
-            "status", "reason", "score", "strict_status", "match_source", "empty_gold", "metrics"
-        ]
-        query = _matching(run_id, where, *_PLACE, *of_task, *of_answer).order_by(*_PLACE)
-        with self._engine.connect() as connection:
-            yield from connection.execution_options(yield_per=1000).execute(query)
+        return self._database.stream(*_select(_OUTLINE, run_id, end=f"ORDER BY {_PLACE}"))
 
     def warnings(self, run_id: str) -> Counter[str]:
         """How many of the run's verdicts have each warning."""
         # The text is searched first, so that only verdicts that may have one are parsed.
-        may_warn = type_coerce(answers.c.verdict, Text).contains('"warnings":["')
-        query = select(answers.c.verdict).filter_by(run_id=run_id).where(may_warn)
-        with self._engine.connect() as connection:
-            found = connection.execution_options(yield_per=_PAGE).scalars(query)
-            return Counter(code for verdict in found for code in verdict["warnings"])
+        query = f"SELECT verdict FROM answers WHERE run_id = ? AND verdict {_LIKE}"
+        rows = self._database.stream(query, run_id, _containing('"warnings":["'))
+        return Counter(code for row in rows for code in row.verdict["warnings"])
 
-    def _fetch(self, query: Select[Any]) -> list[Item]:
-        with self._engine.connect() as connection:
-            return [
-                Item(Entry(**row.entry), row.attempt, row.pred_sql, row.verdict)
-                for row in connection.execute(query)
-            ]
+    def side_by_side(self, old_run_id: str, new_run_id: str) -> Iterator[Row]:
+        """Each task that both runs graded: its share of passes in each, and why one failed."""
+        labels = "tasks.position, identity, occurrence, key, db_id, question, difficulty"
+        by_task = f"""
+            SELECT {labels}, min(reason) AS reason,
+                avg(CASE answers.status WHEN 'passed' THEN 1.0 ELSE 0.0 END) AS score
+            FROM {_WITH_TASKS}
+            WHERE run_id = ? AND answers.status NOT IN ({markers(NOT_GRADED)}) GROUP BY {labels}"""
+        query = f"""
+            SELECT later.*, earlier.position AS old_position, earlier.score AS old_score,
+                earlier.reason AS old_reason
+            FROM ({by_task}) AS earlier JOIN ({by_task}) AS later
+                USING (identity, occurrence, db_id)
+            ORDER BY later.position"""
+        return self._database.stream(query, old_run_id, *NOT_GRADED, new_run_id, *NOT_GRADED)
+
+    def _items(self, run_id: str, *conditions: _Clause, end: str = "") -> list[Item]:
+        columns, end = "entry, attempt, pred_sql, verdict", f"ORDER BY {_PLACE} {end}"
+        return [
+            Item(Entry(**row.entry), row.attempt, row.pred_sql, row.verdict)
+            for row in self._database.rows(*_select(columns, run_id, *conditions, end=end))
+        ]
 
 
-def _matching(run_id: str, where: Filter, *columns: Any) -> Select[Any]:
-    query = select(*columns).select_from(WITH_TASKS)
-    return query.where(answers.c.run_id == run_id, *where.conditions())
+def _select(columns: str, run_id: str, *conditions: _Clause, end: str = "") -> _Clause:
+    where = "".join(f" AND {condition[0]}" for condition in conditions)
+    values = (value for condition in conditions for value in condition[1:])
+    return f"SELECT {columns} FROM {_WITH_TASKS} WHERE run_id = ?{where} {end}", run_id, *values
 
 
-def _items(run_id: str, where: Filter) -> Select[Any]:
-    columns = (tasks.c.entry, answers.c.attempt, answers.c.pred_sql, answers.c.verdict)
-    return _matching(run_id, where, *columns).order_by(*_PLACE)
+def _containing(text: str) -> str:
+    return "%" + re.sub("[/%_]", r"/\g<0>", text) + "%"
 
 
-def _columns(graded: Graded) -> dict[str, Any]:
-    verdict = graded.verdict
+def _columns(verdict: Verdict) -> dict[str, Any]:
     no_gold_rows = (
         verdict.diff is not None and not verdict.diff.gold_rows and not verdict.diff.table
     )
     # The outline has the metrics, and never reads a whole verdict.
     searched = {verdict.refutation.status: 1.0} if verdict.refutation and verdict.score else {}
     return {
-        "at": graded.position,
-        "nth": graded.attempt,
         "status": verdict.status,
         "reason": _why(verdict),
         "score": verdict.score,

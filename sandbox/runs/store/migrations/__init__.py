@@ -1,1 +1,0 @@
-"""Alembic's scripts. The store applies them itself when it is opened."""
