@@ -6,13 +6,14 @@
 """
 
 import hashlib
+import marshal
 import pickle
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from cachetools import LRUCache
 
@@ -27,6 +28,7 @@ from sandbox.copies.lender import Lender
 
 _READERS_KEPT = 16
 _TEMPLATES_REMEMBERED = 512
+_BUDGETS_A_JOB = 6
 _ROLLBACK_S = 10
 _PYTHON_OVERHEAD = 4
 _WORTH_SHARING_S = 0.002
@@ -77,6 +79,10 @@ class Cache:
         self.functions: dict[str, list[Row]] = {}
         """An embedded engine's, which are the same in every database."""
         self._values: LRUCache[Hashable, tuple[Any, int]] = LRUCache(self.budget, itemgetter(1))
+        self._of_job: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
+            _BUDGETS_A_JOB * self.budget, itemgetter(1)
+        )
+        """What is too large to keep for longer."""
         self._readers: dict[Template, Connection] = {}
         self._prepared: dict[tuple[Template, Hashable], Prepared] = {}
         # Half of an engine's copies are left for readers and for tasks that write.
@@ -130,16 +136,19 @@ class Cache:
         self._drop_prepared(template, keep=0)
 
     def end_job(self) -> None:
+        self._of_job.clear()
         if not self.enabled:
             self.facts.clear()
             self.functions.clear()
 
     def get(self, key: Hashable) -> Any:
-        return self._values.get(key, (None,))[0]
+        return (self._values.get(key) or self._of_job.get(key, (None,)))[0]
 
     def put(self, key: Hashable, value: Any, size: int) -> None:
         if 4 * size <= self.budget:
             self._values[key] = value, size
+        elif isinstance(key, Read) and size <= self._of_job.maxsize:
+            self._of_job[key] = value, size
 
     def recall(self, read: Read, *, is_gold: bool) -> Remembered | None:
         """A slow gold's result is shared between the workers."""
@@ -148,15 +157,16 @@ class Cache:
         if is_gold and known and not known.is_gold:  # It first ran as a prediction.
             self.remember(read, known._replace(is_gold=True))
         elif is_gold and not known and (shared := front.recall(read.template, _digest(read))):
-            known = pickle.loads(shared)
+            known = _unpacked(shared)
             self.put(read, known, len(read.sql) + bytes_of(known.result.rows))
         return known
 
     def remember(self, read: Read, known: Remembered) -> None:
         size = len(read.sql) + bytes_of(known.result.rows)
         self.put(read, known, size)
-        if known.is_gold and known.seconds > _WORTH_SHARING_S and size <= self.budget:
-            self.lender.front.share(read.template, _digest(read), pickle.dumps(known))
+        may_fit = size <= 2 * self.budget  # Packed, it is several times smaller.
+        if known.is_gold and known.seconds > _WORTH_SHARING_S and may_fit:
+            self.lender.front.share(read.template, _digest(read), _packed(known))
 
     def _drop_prepared(self, template: Template, *, keep: int) -> None:
         """The longest unused go first."""
@@ -169,6 +179,22 @@ def bytes_of(rows: Sequence[Row]) -> int:
     """What rows take in memory, from a sample of them."""
     sample = rows[:: len(rows) // 64 + 1]
     return 1024 + len(rows) * (64 + _PYTHON_OVERHEAD * max(map(size_of, sample), default=0))
+
+
+def _packed(known: Remembered) -> bytes:
+    """Where the cells are plain, marshal is several times as fast as pickle."""
+    try:
+        rows = marshal.dumps(known.result.rows)
+    except ValueError:
+        return pickle.dumps((known, None))
+    return pickle.dumps((known._replace(result=replace(known.result, rows=[])), rows))
+
+
+def _unpacked(shared: bytes) -> Remembered:
+    known, rows = pickle.loads(shared)
+    if rows is not None:
+        known.result.rows = marshal.loads(rows)
+    return cast(Remembered, known)
 
 
 def _digest(read: Read) -> bytes:

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 import dialects
@@ -18,6 +19,9 @@ from sandbox.copies.outcome import NO_SQL, Script, ScriptFailed, Setup
 from sandbox.settings import Settings
 
 _PROBED = Fetch(50_000, 2**24)
+_READ_ON_BYTES = 2**26
+_TIME_TO_READ_ON_S = 10
+"""Under a shorter limit, the work of keeping more rows could make a timeout."""
 _WORTH_A_CHECK_S = 0.001
 """On a private copy it costs a query to learn that nothing has changed."""
 
@@ -42,6 +46,11 @@ def whole_result(settings: Settings) -> Fetch:
 def too_large(settings: Settings) -> SqlError:
     rows, size = settings.max_result_rows, settings.max_result_bytes
     return SqlError("limit", f"its result is over {rows:,} rows or {size:,} bytes")
+
+
+def _cut(result: Result, cap: int) -> Result:
+    is_over = len(result.rows) > cap
+    return replace(result, rows=result.rows[:cap], truncated=True) if is_over else result
 
 
 class TaskCopy:
@@ -136,9 +145,8 @@ class TaskCopy:
         if volatility is None or self._changed:
             return connection.run(sql, fetch, mode, timeout_s)
         read = Read(connection.copy.template, self.setup_key, mode, sql, fetch)
-        known = None if anew else self._cache.recall(read, is_gold=is_gold)
-        if known and 2 * known.seconds < timeout_s and not self.changed():
-            return known.result
+        if not anew and (known := self._recall(read, timeout_s, is_gold)):
+            return known
         on_reader = not self.is_private
         self._all_repeat = self._all_repeat and (on_reader or not volatility.of([sql]))
         is_shared = is_gold and self.setup.sql
@@ -151,6 +159,51 @@ class TaskCopy:
         if only_reads and not volatility.of([sql]) and not self.changed():
             self._cache.remember(read, Remembered(result, seconds, is_gold))
         return result
+
+    def run_capped(
+        self, sql: str, cap: int, mode: Mode, timeout_s: float, *, is_gold: bool = False
+    ) -> Result:
+        """The first `cap` rows of a statement that runs to its end.
+
+        The rest are often wanted next, so a reader remembers them instead of dropping them.
+        """
+        whole, volatility = whole_result(self.settings), self._volatility
+        capped = Fetch(cap, whole.max_bytes, finish=True)
+        reads_on = not self.is_private and timeout_s >= _TIME_TO_READ_ON_S and cap < whole.max_rows
+        if reads_on and volatility and self.dialect.looks_like_read(sql):
+            read = Read(self.connection.copy.template, self.setup_key, mode, sql, whole)
+            if not volatility.of([sql]) and (
+                found := self._read_on(read, capped, timeout_s, is_gold)
+            ):
+                return found
+        return self.run(sql, capped, mode, timeout_s, is_gold=is_gold)
+
+    def _read_on(self, read: Read, capped: Fetch, timeout_s: float, is_gold: bool) -> Result | None:
+        """None if the rows past the cap got in the way."""
+        cap, cut_read = capped.max_rows, read._replace(fetch=capped)
+        for each in (read, cut_read):
+            if known := self._recall(each, timeout_s, is_gold):
+                return _cut(known, cap)
+        fetch = Fetch(read.fetch.max_rows, min(capped.max_bytes, _READ_ON_BYTES), finish=True)
+        started = time.perf_counter()
+        try:
+            result = self.connection.run(read.sql, fetch, read.mode, timeout_s)
+        except SqlError as error:
+            if error.kind == "limit" or (error.kind == "data" and not error.code):  # the driver's
+                return None
+            raise
+        if result.truncated:
+            if len(result.rows) < cap:
+                return None
+            read, result = cut_read, _cut(result, cap)
+        if result.columns:
+            self._cache.remember(read, Remembered(result, time.perf_counter() - started, is_gold))
+        return _cut(result, cap)
+
+    def _recall(self, read: Read, timeout_s: float, is_gold: bool) -> Result | None:
+        known = self._cache.recall(read, is_gold=is_gold)
+        is_valid = known and 2 * known.seconds < timeout_s and not self.changed()
+        return known.result if known and is_valid else None
 
     def run_script(self, script: Script, *, anew: bool = False) -> tuple[Result, int]:
         """The last result and its statement. One past the limits is an error, never a cut."""

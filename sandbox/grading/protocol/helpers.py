@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from dialects.base import Mode
 from dialects.errors import ConnectionLost, SqlError
-from dialects.results import Fetch, Plan, Result
+from dialects.results import Plan, Result
 from dialects.values import Row
 from sandbox.copies.task_copy import TaskCopy, too_large, units_of, whole_result
 from sandbox.grading.compare.cells import has_nan
@@ -52,8 +52,7 @@ class Helpers:
         self.task = task
         self.copy = copy
         self.quirks = quirks
-        self._whole = whole = whole_result(copy.settings)
-        self._fetch = Fetch(quirks.row_cap or whole.max_rows, whole.max_bytes, bool(quirks.row_cap))
+        self._whole = whole_result(copy.settings)
 
     def predict(self, sql: str) -> Any:
         return self.rows_of(self.result_of(sql))
@@ -72,12 +71,15 @@ class Helpers:
     def result_of(self, sql: str, *, as_gold: bool = False) -> Result:
         limit_s = self.task.gold_timeout if as_gold else self.task.timeout_s
         mode = Mode.STATEMENT if self.quirks.honest else Mode.ITEM
-        last = Result()
+        last, cap = Result(), self.quirks.row_cap
         for unit in units_of(self.copy.dialect, [sql], mode):
-            run = partial(self.copy.run, unit, self._fetch, mode, is_gold=as_gold)
+            if cap:
+                run = partial(self.copy.run_capped, unit, cap, mode, is_gold=as_gold)
+            else:
+                run = partial(self.copy.run, unit, self._whole, mode, is_gold=as_gold)
             result = self.calling(run, limit_s)
             if result.truncated:
-                if len(result.rows) != self.quirks.row_cap:
+                if len(result.rows) != cap:
                     raise too_large(self.copy.settings)
                 self.was_capped = True
                 self.copy.notes.warn("rows_capped")
