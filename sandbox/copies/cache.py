@@ -142,7 +142,7 @@ class Cache:
             self.functions.clear()
 
     def get(self, key: Hashable) -> Any:
-        return (self._values.get(key) or self._of_job.get(key, (None,)))[0]
+        return (self._values.get(key) or self._of_job.get(key) or (None,))[0]
 
     def put(self, key: Hashable, value: Any, size: int) -> None:
         if 4 * size <= self.budget:
