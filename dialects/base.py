@@ -349,6 +349,10 @@ class Engine(ABC):
     def clone(self, template: Template, access: Access) -> Copy:
         """Raises `NoRoom` if a copy must be given back first, `ConnectionLost` if it is down."""
 
+    def clone_for_drivers(self, template: Template) -> Copy:
+        """A private copy for `admit_drivers`, whose SQL no `Session` will see."""
+        return self.clone(template, Access.PRIVATE)
+
     def recycle(self, copy: Copy, usage: Any) -> Copy | None:
         """Make a used private copy pristine, where that beats cloning; otherwise drop it.
 

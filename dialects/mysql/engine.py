@@ -127,7 +127,19 @@ class MySQLEngine(Engine):
 
     def clone(self, template: Template, access: Access) -> Copy:
         with self._lock:
-            instance = self._place(template, access)
+            instance = self._place(template, access, self._slots)
+        return self._lend(instance, access)
+
+    def clone_for_drivers(self, template: Template) -> Copy:
+        """No two are on one of our servers. Tasks may be, since their locks get other names."""
+        with self._lock:
+            held = [each.slot for each in self._instances if each.holds_lock_names]
+            slots = [s for s in self._slots if s not in held or not self._host.starts_servers]
+            instance = self._place(template, Access.PRIVATE, slots)
+            instance.holds_lock_names = True
+        return self._lend(instance, Access.PRIVATE)
+
+    def _lend(self, instance: Instance, access: Access) -> Copy:
         try:
             instance.make_pristine()
             if access is Access.READER:
@@ -138,7 +150,7 @@ class MySQLEngine(Engine):
             self._release(instance, access)
             raise
         details = {"blueprint": str(instance.folder)}
-        copy = Copy(template, secrets.token_hex(8), access, address, details=details)
+        copy = Copy(instance.template, secrets.token_hex(8), access, address, details=details)
         self._lent[copy.name] = instance
         return copy
 
@@ -217,25 +229,27 @@ class MySQLEngine(Engine):
             for slot in self._slots:
                 slot.leave()
 
-    def _place(self, template: Template, access: Access) -> Instance:
+    def _place(self, template: Template, access: Access, slots: list[Slot]) -> Instance:
         """Takes an instance, which may have yet to be made."""
         reads = access is Access.READER
         usable = [
             each
             for each in self._instances
-            if each.template == template and (each.unused or (reads and each.readers))
+            if each.template == template
+            and each.slot in slots
+            and (each.unused or (reads and each.readers))
         ]
         # Readers keep to the first server, so that a writer finds the others free.
         usable.sort(key=lambda each: (not each.readers, self._slots.index(each.slot)))
-        instance = usable[0 if reads else -1] if usable else self._new_instance(template)
+        instance = usable[0 if reads else -1] if usable else self._new_instance(template, slots)
         self._instances = [each for each in self._instances if each is not instance] + [instance]
         instance.readers += reads
         instance.taken = not reads
         return instance
 
-    def _new_instance(self, template: Template) -> Instance:
+    def _new_instance(self, template: Template, slots: list[Slot]) -> Instance:
         name = template.db_id if self._host.exclusive else self._new_name()
-        for slot in self._slots:
+        for slot in slots:
             in_the_way = [
                 each for each in self._instances if (each.slot, each.name) == (slot, name)
             ]
@@ -270,7 +284,7 @@ class MySQLEngine(Engine):
     def _release(self, instance: Instance, access: Access) -> None:
         with self._lock:
             instance.readers -= access is Access.READER
-            instance.taken = False
+            instance.taken = instance.holds_lock_names = False
 
     def _reserve(self, instances: list[Instance]) -> list[Instance]:
         with self._lock:

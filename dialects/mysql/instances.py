@@ -32,6 +32,8 @@ class Instance:
         self.owner = f"{prefix}_w{hashlib.sha256(name.encode()).hexdigest()[:10]}"
         self.readers = 0
         self.taken = False
+        self.holds_lock_names = False
+        """It is lent for drivers, whose named locks are the whole server's."""
         self.was_saved = False
         """Taking a snapshot renews its statistics."""
         self.has_drivers = False

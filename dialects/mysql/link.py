@@ -1,5 +1,6 @@
 """One PyMySQL connection, with streamed results and our errors."""
 
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -49,6 +50,7 @@ _TEXT_NAMES = {
 # A cancel costs a connection, so a result that is nearly over is read to its end.
 _ROWS_BEFORE_CANCEL = 2000
 _CANCEL_S = 10
+_MAY_SHOW_DEFINITIONS = re.compile(r"\b(show\s+create|routines|triggers)\b", re.I)
 _FAILURES = (pymysql.Error, UnicodeError, OSError)
 
 
@@ -110,7 +112,9 @@ class Link:
                 later = self._read(cursor, fetch._replace(finish=True))
                 if later.columns is not None and not first_result:
                     result = later
-            return result
+        if result.rows and _MAY_SHOW_DEFINITIONS.search(sql):
+            result.rows = [tuple(map(_as_written, row)) for row in result.rows]
+        return result
 
     def stream(self, sql: str) -> Iterator[Row]:
         with self._cursor(sql) as cursor:
@@ -177,6 +181,10 @@ class Link:
         if cancelled:
             with suppress(SqlError):  # A cancel that came too late hits this, and no task's SQL.
                 self.run("DO 0")
+
+
+def _as_written(cell: Any) -> Any:
+    return as_written(cell) if type(cell) is str else cell
 
 
 def _type_name(field: Any) -> str:

@@ -30,41 +30,50 @@ _XA = re.compile(
     (?P<xid>(?P<gtrid>{_TEXT})(?:\s*,\s*(?P<bqual>{_TEXT})(?:\s*,\s*(?P<format>\w+))?)?)""",
     re.I | re.X,
 )
-_PREPARE = re.compile(r"""\s*PREPARE\s+\S+\s+FROM\s*(@[\w$.]*(`_*`)?|'_*'|"_*")[\s;]*""", re.I)
+_PREPARING = r"""PREPARE\s+\S+\s+FROM\s*(@?(?:'_*'|"_*")|@[\w$.]*(?:`_*`)?)"""
+_PREPARE = re.compile(rf"\s*{_PREPARING}[\s;]*", re.I)
 _LONGEST_XID_PART = 64
 
 _ROUTINE = re.compile(r"\s*CREATE\b[^(]*?\bPROCEDURE\b|\s*CREATE\s+DEFINER\b", re.I)
-_PREPARE_IN_BODY = re.compile(
-    r"""\bPREPARE\s+\S+\s+FROM\s*(@[\w$.]*(`_*`)?|'_*'|"_*")(?=\s*(;|\Z))""", re.I
-)
+_PREPARE_IN_BODY = re.compile(rf"\b{_PREPARING}(?=\s*(;|\Z))", re.I)
 _PREPARED = "@sqlsandbox_prepared"
+_BEFORE_PREPARE = "BEGIN DECLARE sqlsandbox_preparing INT; "
+_START_AGAIN = "; IF sqlsandbox_preparing IS NULL AND "
+_END_AGAIN = f"{_PREPARED}; END IF; END"
+_AGAIN = re.compile(f"{_START_AGAIN}(?:(?!{_START_AGAIN}).)*?{_END_AGAIN}", re.S)
+_DEEPEST_NAME = 8
 
 
 def _call_at_run_time() -> str:
     """For the server's own regular expressions: all up to a lock's name, and that name."""
-    skipped = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|/\*.*?\*/|(?:--\s|#)[^\n]*+"""
+    comment = r"/\*(?!!).*?\*/|(?:--\s|#)[^\n]*+"
+    skipped = rf"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|{comment}"""
     brackets = "(?!)"
-    for _ in range(4):
+    for _ in range(_DEEPEST_NAME):
         brackets = rf"\((?:{skipped}|{brackets}|[^()])*+\)"
-    call = rf"(?<![\w$.@]){_LOCK_FUNCTION}\s*\("
-    return rf"(?is)\G((?:{skipped}|(?!{call}).)*+{call})((?:{skipped}|{brackets}|[^(),])++)"
+    mark = r"/\*!(?:\d{5})?"
+    function = rf"""(?:{mark}|(?<![\w$.@]))[`"]?{_LOCK_FUNCTION}[`"]?"""
+    call = rf"{function}(?:\s|{comment}|{mark}|\*/)*+\("
+    before = rf"(?:(?!{call})(?:{skipped}|.))*+"
+    return rf"(?is)\G({before}{call})((?:{skipped}|{brackets}|[^(),])++)"
 
 
 def _literal(text: str) -> str:
     """The same under every `sql_mode`."""
-    return f"_utf8mb4 x'{text.encode().hex()}'"
+    return f"CONVERT(x'{text.encode().hex()}' USING utf8mb4)"
 
 
-_BEFORE_TEXT = f"BEGIN SET {_PREPARED} = REGEXP_REPLACE(CONVERT("
-_AFTER_TEXT = (
-    f" USING utf8mb4), {_literal(_call_at_run_time())},"
-    f" {_literal('$1' + _BEFORE_NAME + '$2' + _AFTER_NAME.replace('$', chr(92) + '$'))}); "
-)
+_CALL = _literal(_call_at_run_time())
+_PRIVATE_CALL = _literal(f"$1{_BEFORE_NAME}$2" + _AFTER_NAME.replace("$", r"\$"))
 
 
 def with_private_locks(sql: str) -> str:
-    if "_lock" not in sql.lower():
-        return sql
+    lowered = sql.lower()
+    sql = _with_private_calls(sql) if "_lock" in lowered else sql
+    return _with_private_prepared_locks(sql) if "prepare" in lowered else sql
+
+
+def _with_private_calls(sql: str) -> str:
     code = _outline(sql)
     starts = {
         call.end()
@@ -80,24 +89,33 @@ def with_private_locks(sql: str) -> str:
         elif in_a_name:
             edits += [(mark.start(), mark.start(), _AFTER_NAME)] * in_a_name.pop()
             in_a_name += [False] * (mark[0] == ",")
-    return _with_private_prepared_locks(_edited(sql, edits))
+    return _edited(sql, edits)
 
 
 def _with_private_prepared_locks(sql: str) -> str:
-    """What a procedure prepares is known only as it runs, so it replaces those names itself."""
-    if not (re.search(_LOCK_FUNCTION, sql, re.I) and _ROUTINE.match(code := _outline(sql))):
+    """What a procedure prepares is known only as it runs. If that names a lock, the procedure
+    replaces the name itself, and prepares it again."""
+    if not ("procedure" in sql.lower() and _ROUTINE.match(code := _outline(sql))):
         return sql
     edits = []
     for found in _PREPARE_IN_BODY.finditer(code):
-        start, text = sql[found.start() : found.start(1)], sql[slice(*found.span(1))]
-        if text != _PREPARED:
-            private = f"{_BEFORE_TEXT}{text}{_AFTER_TEXT}{start}{_PREPARED}; END"
-            edits.append((*found.span(), private))
+        start, given = sql[found.start() : found.start(1)], sql[slice(*found.span(1))]
+        if given != _PREPARED and not sql.endswith(_BEFORE_PREPARE, 0, found.start()):
+            text = f"CONVERT({given} USING utf8mb4)"
+            again = (
+                f"{_START_AGAIN}LOCATE('_lock', LOWER({text}))"
+                f" AND REGEXP_LIKE({text}, {_literal(_LOCK_FUNCTION)}, 'i')"
+                f" THEN SET {_PREPARED} = REGEXP_REPLACE({text}, {_CALL}, {_PRIVATE_CALL});"
+                f" {start}{_END_AGAIN}"
+            )
+            edits.append((*found.span(), f"{_BEFORE_PREPARE}{start}{given}{again}"))
     return _edited(sql, edits)
 
 
 def as_written(text: str) -> str:
-    """For a column's name or a message that quotes the SQL."""
+    """For a column's name, a definition, or a message that quotes the SQL."""
+    if _BEFORE_PREPARE in text:
+        text = _AGAIN.sub("", text.replace(_BEFORE_PREPARE, ""))
     return text.replace(_BEFORE_NAME, "").replace(_AFTER_NAME, "")
 
 

@@ -16,7 +16,7 @@ from sandbox.sources.progress import Report
 
 Source = DatabaseSource | InlineSource
 
-_LOADERS = 3
+_LOADERS = 4
 """Raised when a source would load differently, so that its template is built again."""
 
 

@@ -192,7 +192,7 @@ class EnginePool:
                 lease.wanted_back for lease in self._leases if lease.built is built
             )
             if not (expects_one or gives_way):
-                if copy := await self._stock.clone(built, access):
+                if copy := await self._stock.clone(built, access, for_drivers=borrower.for_drivers):
                     return copy
                 if not change.is_set():
                     self._make_room(borrower, built, access)

@@ -66,6 +66,8 @@ class Borrower:
 
     pinned: bool = False
     """A sandbox's, whose copy is never recalled."""
+    for_drivers: bool = False
+    """Its sandbox hands out the copy's login."""
     leases: dict[str, "Lease"] = field(default_factory=dict)
     overgrowth: Overgrowth | None = None
     """Why its statement was just ended."""

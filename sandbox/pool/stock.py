@@ -18,11 +18,16 @@ class Stock:
         self._engine = running.engine
         self._budget = budget
 
-    async def clone(self, built: BuiltTemplate, access: Access) -> Copy | None:
+    async def clone(
+        self, built: BuiltTemplate, access: Access, *, for_drivers: bool = False
+    ) -> Copy | None:
         """None if the budget or the engine has no room for it."""
 
         def clone() -> Copy:
-            copy = self._engine.clone(built.template, access)
+            if for_drivers and access is Access.PRIVATE:
+                copy = self._engine.clone_for_drivers(built.template)
+            else:
+                copy = self._engine.clone(built.template, access)
             if access not in built.copy_bytes and not self._is_free(access):
                 with suppress(ConnectionLost, EngineUnavailable):
                     built.copy_bytes[access] = self._engine.size_of(copy) or 0

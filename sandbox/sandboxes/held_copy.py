@@ -58,6 +58,7 @@ class HeldCopy:
     async def hold(self, built: BuiltTemplate) -> None:
         """Start again from a snapshot, or from a template and the sandbox's set-up."""
         self.worker = self.worker or await self._workers.take()
+        self.worker.borrower.for_drivers = self._drivers is not None
         if self._drivers:
             await self._drivers.shut_out()
         self._built, self._reconnects = built, built.is_snapshot

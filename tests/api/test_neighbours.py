@@ -1,9 +1,11 @@
 """What belongs to a whole server is a task's own, and SQL that uses it still gets its verdict."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from sqlsandbox_client import Client
+from tests.support.drivers import ask, connect
 from tests.support.service import Shop, outcome
 
 mysql = pytest.mark.dialects("mysql")
@@ -85,6 +87,51 @@ def test_a_lock_that_a_procedure_prepares_is_its_tasks_own(shop, next_door):
     ]
     with sandbox_that_ran(next_door, taking[:2]):
         assert shop.rows(taking) == [[1, "GET_LOCK(a, b)", 1]]
+
+
+RUN_BODY = "BEGIN SET @q = text; PREPARE s FROM @q; EXECUTE s; END"
+RUN = f"CREATE PROCEDURE run(text TEXT) {RUN_BODY}"
+
+
+@mysql
+def test_a_lock_that_a_procedure_is_handed_is_its_tasks_own(shop, next_door):
+    takers = [
+        "GET_LOCK(''a'', 0)",
+        "`get_lock` /* ( */ (''b'', 0)",
+        "/*!GET_LOCK*/(''c'', 0)",
+        "/*!50000GET_LOCK(''d'', 0)*/",
+        "GET_LOCK(((((((''e'')))))), 0)",
+    ]
+    taking = [RUN, f"CALL run('SET @got = {' + '.join(takers)}')"]
+    with sandbox_that_ran(next_door, taking):
+        assert shop.rows([*taking, "SELECT @got, RELEASE_LOCK('a')"]) == [[5, 1]]
+        own = {"db_id": "", "db_sql": f"DELIMITER //\n{RUN}//"}
+        assert shop.rows([taking[1], "SELECT @got"], **own) == [[5]]
+
+
+@mysql
+def test_a_procedure_that_prepares_runs_and_shows_as_it_was_written(shop):
+    shown = "SELECT routine_definition FROM information_schema.routines WHERE routine_name = 'run'"
+    assert shop.rows([RUN, "CALL run('SET @n = 1')", f"SELECT @n, ({shown})"]) == [[1, RUN_BODY]]
+    assert shop.rows([RUN, "SHOW CREATE PROCEDURE run"])[0][2].endswith(RUN_BODY)
+    long = "CONCAT('SELECT 0', REPEAT(' /* is_locked */', 1000), ' + GET_LOCK(1, 0)')"
+    assert shop.rows([RUN, f"CALL run({long})"]) == [[1]]
+
+
+@mysql
+def test_a_lock_that_a_driver_takes_is_its_sandboxs_own(shop):
+    taken = "SELECT GET_LOCK('migration', 0)"
+    with Client(shop.service.url) as client, ExitStack() as stack:
+
+        def driver(box):
+            return stack.enter_context(closing(connect("mysql", box.dsn)))
+
+        boxes = [
+            stack.enter_context(client.sandbox(dialect="mysql", db_sql=script, connect=True))
+            for script in ("CREATE TABLE a (n INT)", "CREATE TABLE b (n INT)")
+        ]
+        assert [ask(driver(box), taken) for box in boxes] == [[(1,)], [(1,)]]
+        assert ask(driver(boxes[0]), taken) == [(0,)]
 
 
 @mysql

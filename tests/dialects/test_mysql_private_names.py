@@ -18,11 +18,15 @@ PIECES = [
     "#",
     "\n",
     "1",
+    "; PREPARE s FROM @q;",
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
-def test_only_a_locks_name_changes_and_only_once(sql):
+@given(
+    st.sampled_from(["", "CREATE PROCEDURE p() "]), st.lists(st.sampled_from(PIECES), max_size=14)
+)
+def test_only_a_locks_name_changes_and_only_once(start, pieces):
+    sql = start + "".join(pieces)
     private = with_private_locks(sql)
     assert as_written(private) == sql
     assert with_private_locks(private) == private
