@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 
 from dialects.base import Access, Copy, Mode, Parameters, Session
 from dialects.errors import ConnectionLost, NeedsPrivateCopy, SqlError
@@ -16,7 +17,7 @@ from dialects.postgresql.ownership import ADOPT
 from dialects.postgresql.plans import parse_plan
 from dialects.postgresql.roles import refusal_of_others_roles
 from dialects.postgresql.script import COMMAND_WORDS, READ_WORDS, SYNTAX
-from dialects.postgresql.undoing import Write
+from dialects.postgresql.undoing import Inspect, Write
 from dialects.postgresql.wire import Reply, Wire
 from dialects.results import (
     EVERYTHING,
@@ -65,7 +66,8 @@ class PostgreSQLSession(Session):
         self._is_superuser = copy.access is Access.SUPERUSER
         self._extensions: tuple[str, ...] = copy.details.get("extensions", ())
         self._name = CopyName(copy.name)
-        self._wire = Wire(copy.address, copy.details["options"], self._name)
+        self._connect = partial(Wire, copy.address, copy.details["options"], self._name)
+        self._wire = self._connect()
         if copy.details.get("adopts") and (fault := self._wire.send(_ADOPT).error):
             self._wire.close()
             raise ConnectionLost(f"cannot take over the copy: {fault}")
@@ -268,7 +270,13 @@ class PostgreSQLSession(Session):
 
     def begin_write(self) -> None:
         self._wire.send("BEGIN").checked()
-        self._write = Write(self._inspect)
+        self._write = Write(self._inspect, self._committed)
+
+    @contextmanager
+    def _committed(self) -> Iterator[Inspect]:
+        with closing(self._connect()) as wire:
+            wire.send(f"BEGIN; {_OWN_NAMES}; SET LOCAL lock_timeout = '1ms'").checked()
+            yield lambda sql, fetch: wire.send(sql, fetch).checked()
 
     def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
         self._wire.send("SET CONSTRAINTS ALL IMMEDIATE").checked()

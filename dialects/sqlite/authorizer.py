@@ -60,8 +60,8 @@ class Authorizer:
         """Why the last denial was made; SQLite itself says only "not authorized"."""
         self.changes = 0
         """Grows with each statement that may change anything."""
-        self.written_tables: set[str] | None = set()
-        """None once any table may have been."""
+        self.written_tables: dict[str, set[int]] | None = {}
+        """Each with what may be done to it. None once any table may have been."""
         self._reader = reader
 
     def __call__(
@@ -100,7 +100,7 @@ class Authorizer:
         if action == sqlite3.SQLITE_ALTER_TABLE:
             self.written_tables = None  # a rename does not tell its new name
         elif action in _TABLE_WRITES and schema == "main" and self.written_tables is not None:
-            self.written_tables.add(table or "")
+            self.written_tables.setdefault(table or "", set()).add(action)
 
     def _allow_change(self) -> int:
         if self._reader:

@@ -29,6 +29,7 @@ from dialects.sqlite.authorizer import Authorizer
 from dialects.sqlite.catalog import read_catalog, read_definitions
 from dialects.sqlite.dumps import run_dump
 from dialects.sqlite.errors import translate
+from dialects.sqlite.journal import touched_ranges
 from dialects.sqlite.plans import parse_plan
 from dialects.sqlite.values import column_type, lenient_text, storable
 from dialects.values import Row
@@ -64,6 +65,8 @@ class SQLiteSession(FileSession):
     def __init__(self, copy: Copy) -> None:
         self._path = copy.path
         self._reader = copy.access is Access.READER
+        self._sent: list[str] | None = None
+        """The SQL since `begin_write`."""
         self._authorizer = Authorizer(reader=self._reader)
         options = "?mode=ro&immutable=1" if self._reader else ""
         try:
@@ -95,6 +98,8 @@ class SQLiteSession(FileSession):
         self, sql: str, fetch: Fetch, mode: Mode, parameters: Parameters | None = None
     ) -> Result:
         connection = self._connection
+        if self._sent is not None:
+            self._sent.append(sql)
         if mode is Mode.ITEM:
             return self._run_item(sql, fetch, parameters)
         # Left to itself, sqlite3 begins a transaction before each write. Setting the level to
@@ -184,18 +189,22 @@ class SQLiteSession(FileSession):
     def begin_write(self) -> None:
         self._first_state = self._file_state()
         self._query("BEGIN")
+        self._sent = []
 
     @_translating
     def changed_rows(self, tables: Sequence[Table], fetch: Fetch) -> RowChanges | None:
         connection, written = self._connection, self._authorizer.written_tables
         if written is None or not connection.in_transaction:
             return None
+        assert self._path is not None
+        ranges = touched_ranges(self._path, undoing.MOST_PAGES)
+        write = undoing.Write(" ".join(self._sent or ()), written, connection.total_changes, ranges)
         connection.set_authorizer(None)
         try:
             # A write that was too large for the cache has locked the file.
             connection.execute("PRAGMA busy_timeout = 0")
             connection.execute(f"ATTACH ? AS {undoing.BEFORE}", (str(self._path),))
-            return undoing.changes(partial(self.run, mode=Mode.STATEMENT), written, tables, fetch)
+            return undoing.changes(partial(self.run, mode=Mode.STATEMENT), write, tables, fetch)
         finally:
             connection.set_authorizer(self._authorizer)
 

@@ -30,7 +30,25 @@ WRITES = [
 COMPARED = ("status", "reason", "message", "diff", "warnings", "error")
 
 
-def test_verdicts_equal_those_from_a_copy_each(service, dialect):
+@pytest.fixture(scope="module")
+def plain():
+    with scratch_home() as home, Service(home, shortcuts=False) as service:
+        yield service
+
+
+@pytest.fixture
+def graded_alike(service, plain, dialect):
+    def graded_alike(tasks):
+        quick, slow = (Shop(each, dialect, "").batch(tasks) for each in (service, plain))
+        for task, *pair in zip(tasks, quick, slow, strict=True):
+            first, second = ({key: verdict[key] for key in COMPARED} for verdict in pair)
+            assert first == second, (task["gold_sql"], task["pred_sql"])
+        return quick
+
+    return graded_alike
+
+
+def test_verdicts_equal_those_from_a_copy_each(graded_alike, dialect):
     chance = random.Random(3)
     task = {"db_sql": SCRIPT.format(serial=SERIAL[dialect])}
     tasks = [
@@ -39,13 +57,33 @@ def test_verdicts_equal_those_from_a_copy_each(service, dialect):
         for gold in (kind[0], chance.choice(kind[1:]))
         for pred in chance.sample(kind, 3)
     ]
-    quick = Shop(service, dialect, "").batch(tasks)
-    with scratch_home() as home, Service(home, shortcuts=False) as plain:
-        slow = Shop(plain, dialect, "").batch(tasks)
-    for task, *pair in zip(tasks, quick, slow, strict=True):
-        first, second = ({key: verdict[key] for key in COMPARED} for verdict in pair)
-        assert first == second, (task["gold_sql"], task["pred_sql"])
+    quick = graded_alike(tasks)
     assert {each["status"] for each in quick} >= {"passed", "failed", "gold_error", "pred_error"}
+
+
+LARGE = """
+CREATE TABLE large (id INTEGER PRIMARY KEY, u INTEGER UNIQUE{clash}, note TEXT){storage};
+WITH RECURSIVE k (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < 1100)
+INSERT INTO large SELECT 2 * n, n, '{note}' FROM k;
+"""
+# A row to a page on PostgreSQL. On SQLite a clash removes a row, and the statement does not say so.
+LARGE_ON = {
+    "sqlite": {"clash": " ON CONFLICT REPLACE", "storage": ""},
+    "postgresql": {"clash": "", "storage": " WITH (fillfactor = 10)"},
+}
+IN_LARGE = [
+    ("UPDATE large SET u = 0 WHERE id = 700", "UPDATE large SET u = 0 WHERE u = 350"),
+    ("UPDATE large SET u = 0 WHERE id = 700", "UPDATE large SET u = 1000 WHERE id = 700"),
+    ("UPDATE large SET id = 7 WHERE u = 900", "UPDATE large SET id = 7 WHERE u = 3"),
+    ("DELETE FROM large WHERE u IN (5, 1050)", "DELETE FROM large WHERE u = 5"),
+    ("INSERT INTO large VALUES (5, 0, '')", "INSERT INTO large VALUES (5, 1000, '')"),
+]
+
+
+def test_so_do_those_in_a_table_that_is_not_read_whole(graded_alike, dialect):
+    script = LARGE.format(note="w" * 500, **LARGE_ON[dialect])
+    tasks = [{"db_sql": script, "gold_sql": gold, "pred_sql": pred} for gold, pred in IN_LARGE]
+    assert [each["score"] for each in graded_alike(tasks)] == [1, 0, 0, 0, 0]
 
 
 def test_a_later_task_sees_nothing_of_it(shop):
