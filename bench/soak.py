@@ -27,7 +27,7 @@ _KILLS = [
     for moment in ("build", "reset", None)
     for victim in ("postgresql", "mysql", "worker")
 ]
-_COMMANDS = {"worker": "workers.main", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
+_COMMANDS = {"worker": "workers.forking", "postgresql": "postgres -D", "mysql": "mysqld --no-def"}
 _ROUNDS = 5
 _ALLOWED_GROWTH = 1.5
 _SETTINGS = {

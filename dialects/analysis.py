@@ -46,6 +46,13 @@ class Sorting(NamedTuple):
     """How many rows it keeps, if that is a plain number."""
 
 
+def load_parser(dialect: Dialect | None = None) -> None:
+    """Ahead of need, since it takes as long as a hundred parses."""
+    import sqlglot
+
+    sqlglot.parse("SELECT 1", dialect.sqlglot_name if dialect else None)
+
+
 class Query:
     """One statement, or one of its subqueries. It is parsed when a question needs that."""
 

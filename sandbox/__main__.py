@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from sandbox.workers.spawning import spawn_ahead
+from sandbox.workers.spawning import start_ahead
 
 _GRADING_COMMANDS = ("demo", "eval", "validate")
 _OBJECTS_A_COLLECTION = 50_000
@@ -15,7 +15,7 @@ def main() -> None:
     # To find its plugins, pydantic would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if sys.argv[2:3] != ["--help"] and any(each in _GRADING_COMMANDS for each in sys.argv[1:2]):
-        spawn_ahead(2)
+        start_ahead()
     from sandbox.cli.main import main as run_command
 
     try:

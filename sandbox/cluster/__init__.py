@@ -1,14 +1,16 @@
 """The same grading, spread over a Ray cluster."""
 
+from collections.abc import Sequence
+
 from dialects.errors import EngineUnavailable
 from dialects.installing import pip_command
 from sandbox.settings import Settings
 from sandbox.workers.grader import Grader
 
 
-def grader_for(settings: Settings) -> Grader:
+def grader_for(settings: Settings, dialects: Sequence[str] = ()) -> Grader:
     if not settings.ray:
-        return Grader(settings)
+        return Grader(settings, dialects)
     try:
         from sandbox.cluster.grader import ClusterGrader
     except ImportError:

@@ -3,7 +3,11 @@
 import select
 import socket
 import struct
+import sys
 import time
+
+AWAITS_RECEIPT = sys.platform == "darwin"
+"""macOS can lose a socket whose sender closes it before it has been received."""
 
 _LENGTH = struct.Struct("!Q")
 _FIRST_READ = 1 << 14

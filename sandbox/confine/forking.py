@@ -63,6 +63,7 @@ def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) 
     finally:
         for pid in children.values():
             _kill(pid)
+        os._exit(0)  # Its owner waits, and there is nothing to flush.
 
 
 def _kill(pid: int) -> int:

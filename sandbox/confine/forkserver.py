@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from sandbox.confine.channel import Channel
+from sandbox.confine.channel import AWAITS_RECEIPT, Channel
 from sandbox.confine.forking import (
     EXIT_STATUS,
     FORK,
@@ -27,8 +27,6 @@ from sandbox.confine.forking import (
 from sandbox.confine.memory import KERNEL_LIMITS_MEMORY, watch_memory
 
 _START_TIMEOUT_S = 60
-# macOS can lose a socket whose sender closes it before it has been received.
-_AWAITS_RECEIPT = sys.platform == "darwin"
 _BOOTSTRAP = """
 import json, sys
 sys.path += json.loads(sys.argv[1])
@@ -107,6 +105,11 @@ class ForkServer:
         except EOFError:
             raise CannotStart("a confined process died as it started") from None
 
+    def start(self) -> None:
+        """Ahead of need. Raises `CannotStart`."""
+        with self._lock:
+            self._running()
+
     def close(self) -> None:
         """End the server and every child."""
         with self._lock:
@@ -114,19 +117,23 @@ class ForkServer:
 
     def _take(self, limits: bytes, *, keep_spare: bool) -> Child:
         with self._lock:
-            if self._server is None or not self._server.is_alive():
-                self._stop()
-                self._server = _Server(*self._arguments)
+            server = self._running()
             spare, self._spare = self._spare, None
             if spare is not None and spare[0] == limits:
                 child = spare[1]
             else:
                 if spare is not None:
                     spare[1].close()
-                child = self._server.fork(limits)
+                child = server.fork(limits)
             if keep_spare:
-                self._spare = limits, self._server.fork(limits)
+                self._spare = limits, server.fork(limits)
             return child
+
+    def _running(self) -> "_Server":
+        if self._server is None or not self._server.is_alive():
+            self._stop()
+            self._server = _Server(*self._arguments)
+        return self._server
 
     def _stop(self) -> None:
         if self._spare is not None:
@@ -190,9 +197,9 @@ class _Server:
         with self._lock, theirs:
             number = next(self._numbers)
             try:
-                order = ORDER.pack(FORK_AND_CONFIRM if _AWAITS_RECEIPT else FORK, number)
+                order = ORDER.pack(FORK_AND_CONFIRM if AWAITS_RECEIPT else FORK, number)
                 socket.send_fds(self._control, [order], [theirs.fileno()])
-                if _AWAITS_RECEIPT:
+                if AWAITS_RECEIPT:
                     self._control.recv(len(FORK_AND_CONFIRM))
                 self._living.add(number)
             except OSError:

@@ -67,6 +67,12 @@ def connect_confined(copy: Copy, settings: Settings) -> Session:
     return ConfinedSession(child, copy, memory_bytes, idle)
 
 
+def prepare_sessions(dialect: str) -> None:
+    """So that the first session need not wait for its parent to start."""
+    with suppress(CannotStart, OSError):  # That session says what is wrong.
+        _fork_server(dialect).start()
+
+
 @cache
 def _fork_server(dialect: str) -> ForkServer:
     server = ForkServer(

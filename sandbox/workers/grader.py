@@ -82,8 +82,10 @@ class Done(Generic[T]):
 class Grader:
     """Use it as an asynchronous context manager."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, dialects: Sequence[str] = ()) -> None:
+        """Workers get ready for `dialects` while their engines start."""
         self.settings = settings
+        self._dialects = dialects
         self.capacity = settings.workers
         """How many tasks run at once."""
         self.admitted = 0
@@ -96,7 +98,7 @@ class Grader:
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
-        self.scheduler = Scheduler(self.settings)
+        self.scheduler = Scheduler(self.settings, self._dialects)
         return self
 
     async def __aexit__(self, *_: object) -> None:

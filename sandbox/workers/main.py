@@ -8,11 +8,11 @@ import resource
 import signal
 import socket
 import threading
-import time
 import traceback
 from collections.abc import Iterator
 from typing import Any, cast
 
+import dialects
 from dialects.base import Access, Copy, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox.confine.channel import Channel
@@ -23,10 +23,10 @@ from sandbox.copies.cache import Cache
 from sandbox.copies.lender import Clock, Lender
 from sandbox.copies.notes import Notes
 from sandbox.copies.outcome import Setup
-from sandbox.grading import grade  # noqa: F401 (loaded before the first task waits for it)
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.growth import Overgrowth
+from sandbox.runtimes.embedded import prepare_sessions
 from sandbox.settings import MIB, Settings
 from sandbox.workers.messages import Job, Message, SandboxFault
 
@@ -91,16 +91,17 @@ class _Front:
 
 
 def main(descriptor: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # The front process drains, and then ends us.
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_end_with_front, daemon=True).start()
     front = _Front(Channel(socket.socket(fileno=descriptor)))
     with contextlib.suppress(EOFError):
-        settings: Settings = front.listen()
+        settings, expected_dialects = front.listen()
         _limit_memory(settings)
         cache = Cache(Lender(front, settings))
         _collect_rarely()
-        front.say(Message.READY)
+        front.say(Message.READY, os.getpid())
+        for name in expected_dialects:
+            if not dialects.get(name).recipe:
+                prepare_sessions(name)
         while True:
             job, recalled = front.listen()
             cache.forget(recalled)
@@ -157,12 +158,10 @@ def _limit_memory(settings: Settings) -> None:
 
 def _collect_rarely() -> None:
     """Each row is a tuple, so the usual threshold has a large result walked again and again."""
-    gc.freeze()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     gc.enable()
 
 
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _end_with_front() -> None:
+    os.read(0, 1)
     os._exit(1)

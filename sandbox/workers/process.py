@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import os
 import pickle
+import signal
 import socket
 import struct
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 from dialects.base import Access, Template
@@ -15,7 +18,7 @@ from sandbox.pool.leases import Borrower, BuiltTemplate, Lease
 from sandbox.settings import Settings
 from sandbox.workers.messages import Job, Message, SandboxFault
 from sandbox.workers.shared_golds import SharedGolds
-from sandbox.workers.spawning import spawn
+from sandbox.workers.spawning import WorkerParent
 
 _LENGTH = struct.Struct("!Q")
 
@@ -27,8 +30,14 @@ class WorkerDied(Exception):
 
 
 class Worker(asyncio.Protocol):
-    def __init__(self, settings: Settings, golds: SharedGolds) -> None:
-        """`golds` holds the results that all workers share."""
+    def __init__(
+        self,
+        parent: WorkerParent,
+        settings: Settings,
+        golds: SharedGolds,
+        dialects: Sequence[str] = (),
+    ) -> None:
+        """`golds` holds the results that all workers share. It gets ready for `dialects`."""
         self.borrower = Borrower()
         self.alive = True
         self._golds = golds
@@ -40,8 +49,11 @@ class Worker(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._reply: asyncio.Future[tuple[Message, Any]] | None = None
         self._lending: asyncio.Task[None] | None = None
-        self._process, ours = spawn()
-        self._started = self._loop.create_task(self._start(ours, settings.without_secrets()))
+        self._pid: int | None = None
+        """From when it is ready until it is seen to have ended."""
+        self._ended = asyncio.Event()
+        greeting = settings.without_secrets(), dialects
+        self._started = self._loop.create_task(self._start(parent.fork(), greeting))
 
     def has_copy(self, built: BuiltTemplate) -> bool:
         return any(lease.built is built for lease in self.borrower.leases.values())
@@ -77,14 +89,16 @@ class Worker(asyncio.Protocol):
 
     def kill(self) -> None:
         self.alive = False
-        self._process.kill()
+        if self._pid:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+        elif self._transport:  # It has no job yet, and ends when it finds the socket closed.
+            self._transport.abort()
 
     async def close(self) -> None:
         self.kill()
         await asyncio.wait([self._started, *filter(None, [self._lending])])
-        if self._transport:
-            self._transport.abort()
-        await asyncio.to_thread(self._process.wait)
+        await self._ended.wait()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -101,17 +115,22 @@ class Worker(asyncio.Protocol):
             self._hear(Message(kind), content)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.kill()
-        self._loop.run_in_executor(None, self._process.wait)
+        if exc and not isinstance(exc, ConnectionError):  # It is we who failed, so it still runs.
+            self.kill()
+        self.alive, self._pid = False, None
+        self._ended.set()
         self._return_everything()
         if self._reply and not self._reply.done():
             self._reply.set_exception(WorkerDied("the worker ended"))
 
-    async def _start(self, endpoint: socket.socket, settings: Settings) -> None:
+    async def _start(self, endpoint: socket.socket, greeting: object) -> None:
         self._reply = self._loop.create_future()
         await self._loop.create_unix_connection(lambda: self, sock=endpoint)
-        self._send(settings)
-        await asyncio.gather(self._reply, return_exceptions=True)
+        if not self.alive:
+            self.kill()
+        self._send(greeting)
+        with suppress(WorkerDied):
+            await self._reply
 
     def _send(self, content: Any) -> None:
         if self._transport and self.alive:
@@ -119,6 +138,8 @@ class Worker(asyncio.Protocol):
             self._transport.write(_LENGTH.pack(len(message)) + message)
 
     def _hear(self, kind: Message, content: list[Any]) -> None:
+        if kind is Message.READY:
+            self._pid = content[0]
         if kind is Message.BORROW:
             self._lending = self._loop.create_task(self._lend(*content))
         elif kind is Message.WHY_LOST:

@@ -9,7 +9,7 @@ A job whose set-up a busy worker has, or is making, steps aside and follows that
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -23,7 +23,7 @@ from sandbox.workers.families import is_worth_waiting
 from sandbox.workers.messages import Job, Message
 from sandbox.workers.process import Worker
 from sandbox.workers.shared_golds import SharedGolds
-from sandbox.workers.spawning import end_unused
+from sandbox.workers.spawning import worker_parent
 
 _PATIENCE_S = 0.25
 _EXPRESS_LIMIT_S = 0.5
@@ -51,12 +51,16 @@ class _Ticket:
 
 
 class Scheduler:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, dialects: Sequence[str] = ()) -> None:
+        """Workers get ready for `dialects` before their first job."""
         self._settings = settings
         self._loop = asyncio.get_running_loop()
         self.golds = SharedGolds(settings.cache_bytes)
+        self._parent = worker_parent()
+        self._dialects = dialects
+        for name in dialects:
+            self._parent.preload(name)
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
-        end_unused()
         self._busy: dict[Worker, _Ticket] = {}
         self._queue: deque[_Ticket] = deque()
         self._followers: dict[Worker, deque[_Ticket]] = {}
@@ -72,7 +76,7 @@ class Scheduler:
         return len(self._busy)
 
     def new_worker(self) -> Worker:
-        return Worker(self._settings, self.golds)
+        return Worker(self._parent, self._settings, self.golds, self._dialects)
 
     async def run(
         self,
@@ -109,6 +113,7 @@ class Scheduler:
             self._timer.cancel()
         workers, self._idle = [*self._idle, *self._busy], []
         await asyncio.gather(*(worker.close() for worker in workers))
+        self._parent.close()
         self.golds.save()
 
     async def _seat(self, ticket: _Ticket, first: Callable[[], Awaitable[None]] | None) -> Worker:

@@ -75,8 +75,12 @@ class SharedGolds:
 
 
 @cache
-def _code_version() -> tuple[str, str, int]:
+def _code_version() -> tuple[str, str, float]:
     """A checkout changes between releases too."""
     folders = Path(dialects.__file__).parent, Path(__file__).parents[1]
-    changed = max(path.stat().st_mtime_ns for each in folders for path in each.rglob("*.py"))
+    walk = (place for each in folders for place in os.walk(each))
+    sources = (
+        f"{folder}/{name}" for folder, _, names in walk for name in names if name.endswith(".py")
+    )
+    changed = max(map(os.path.getmtime, sources))
     return __version__, sys.version, changed

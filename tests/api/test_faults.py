@@ -6,6 +6,7 @@ import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection
 
 import psutil
@@ -19,6 +20,7 @@ from sandbox.settings import Settings
 from sandbox.workers.messages import Job
 from sandbox.workers.process import Worker, WorkerDied
 from sandbox.workers.shared_golds import SharedGolds
+from sandbox.workers.spawning import WorkerParent
 from tests.support.service import SLOW, Service, Shop, wait_until
 
 SLEEPS = {"postgresql": "SELECT 1 FROM pg_sleep(1.5)", "mysql": "SELECT 1 + SLEEP(1.5)"}
@@ -40,7 +42,7 @@ def test_an_innocent_task_survives_a_kill(home, dialect, victim, threads):
         pending = threads.submit(shop.compare, "SELECT 1", SLEEPS[dialect])
         wait_until(lambda: service.metric("busy_workers"), "it runs")
         sign = (
-            "workers.main"
+            "workers.forking"
             if victim == "worker"
             else {"postgresql": "postgres", "mysql": "mysqld"}[dialect]
         )
@@ -166,9 +168,10 @@ def test_workers_never_wait_for_copies_that_they_keep_themselves(home):
 
 def test_a_job_for_a_worker_that_has_died_fails_at_once(settings):
     async def run():
-        worker = Worker(settings, SharedGolds(0))
-        await worker.ready()
-        await worker.close()
+        with closing(WorkerParent()) as parent:
+            worker = Worker(parent, settings, SharedGolds(0))
+            await worker.ready()
+            await worker.close()
         await asyncio.wait_for(worker.run(Job(print, Request(db_id="shop"), ()), ()), 30)
 
     with pytest.raises(WorkerDied):
@@ -214,3 +217,25 @@ def test_a_folder_that_a_crash_left_at_odds_with_its_server_is_cleared(home, dia
             slot.run("CREATE DATABASE shop")
             slot.run("CREATE TABLE shop.t (n INT)")
         assert slot.run("SHOW TABLES IN shop") == [("t",)]
+
+
+def test_workers_outlive_their_parent_and_new_ones_still_come(home):
+    with Service(home, workers=1) as service:
+        shop = Shop(service, "sqlite")
+        box = shop.post("/v1/sandboxes", 201)["id"]
+        run = partial(service.post, f"/v1/sandboxes/{box}/execute")
+        run(sql="CREATE TEMPORARY TABLE mine AS SELECT 7")
+        forked = service.descendants("workers.forking")
+        [parent] = [each for each in forked if each.ppid() == service.process.pid]
+        parent.kill()
+        assert run(sql="SELECT * FROM mine")["rows"] == [[7]]
+        other = shop.post("/v1/sandboxes", 201)["id"]
+        assert (
+            service.post(f"/v1/sandboxes/{other}/execute", sql="DELETE FROM digit")["status"]
+            == "ok"
+        )
+        service.process.kill()
+        wait_until(
+            lambda: not any(p.is_running() and p.status() != "zombie" for p in forked),
+            "all have ended",
+        )

@@ -200,7 +200,7 @@ def test_a_crash_that_is_over_before_the_next_call_is_still_told(cramped, dialec
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "victim"), [("sqlite", "workers.main"), ("mysql", "mysqld")])
+@pytest.mark.parametrize(("name", "victim"), [("sqlite", "workers.forking"), ("mysql", "mysqld")])
 def test_a_sandbox_that_has_lost_its_commit_says_so(cramped, name, victim):
     shop = Shop(cramped, name)
     box = Sandbox(shop)

@@ -48,7 +48,7 @@ def test_a_child_reaches_only_its_own_folder(attempt, tmp_path):
 
 
 def test_the_way_of_starting_a_child_on_macos(attempt, monkeypatch, tmp_path):
-    monkeypatch.setattr(forkserver, "_AWAITS_RECEIPT", True)
+    monkeypatch.setattr(forkserver, "AWAITS_RECEIPT", True)
     assert [attempt(f"answer = {n}", folder=tmp_path) for n in range(3)] == ["0", "1", "2"]
 
 

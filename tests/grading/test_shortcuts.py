@@ -172,7 +172,7 @@ def test_a_slow_gold_outlives_the_worker_that_ran_it(home):
     with Service(home) as service:
         shop = Shop(service, "sqlite")
         shop.compare(gold, "SELECT 0")
-        for worker in service.descendants("workers.main"):
+        for worker in service.descendants("workers.forking"):
             worker.kill()
         assert shop.compare(gold, "SELECT 450000")["status"] == "passed"
         assert service.metric("shared_golds") == 1
