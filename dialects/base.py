@@ -304,7 +304,7 @@ class Loader(ABC):
 
 
 class Engine(ABC):
-    """A started engine, with no copy left from an earlier owner. Called from many threads."""
+    """A started engine, with nothing left that an earlier task wrote. Called from many threads."""
 
     version: str
     """For a verdict's provenance, such as `PostgreSQL 14.12`."""
@@ -364,6 +364,10 @@ class Engine(ABC):
     @abstractmethod
     def drop(self, copy: Copy) -> None:
         """End its connections and delete it, with its login."""
+
+    def keep_reader(self, copy: Copy) -> None:
+        """As `drop`, just before `close`. It may leave the copy for the next start's `clone`."""
+        self.drop(copy)
 
     def size_of(self, copy: Copy) -> int | None:
         """The bytes on disk that it has to itself now, if that is known."""

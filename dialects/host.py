@@ -108,6 +108,8 @@ class EngineOptions:
     memory_mb: int = 2048
     extensions: tuple[str, ...] = ()
     parallel_tasks: int = 2
+    keeps_readers: bool = False
+    """What readers have used may stay for the next start."""
 
 
 class Tools(Protocol):

@@ -20,6 +20,7 @@ from dialects.host import Host, revive_server
 from dialects.postgresql import guards, ownership, roles
 from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.dsn import as_options, is_custom
+from dialects.postgresql.kept_readers import KeptReaders
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
 from dialects.postgresql.server import RECIPE
@@ -74,6 +75,7 @@ class PostgreSQLEngine(Engine):
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
         self._checkpointer = self._admin.run(_CHECKPOINTER)
+        self._kept = KeptReaders(self._admin, adopt=host.options.keeps_readers)
         self._reap()
         if host.starts_servers:
             roles.drop_unused_roles(self._admin)
@@ -129,6 +131,8 @@ class PostgreSQLEngine(Engine):
         self._settings.pop(template.key, None)
         self._hand_overs.pop(template.key, None)
         name, doomed = self._name_of(template), self._new_name()
+        for reader in self._kept.take_all(name):
+            self._drop(reader)
         if self._admin.run(f"SELECT 1 FROM pg_database WHERE datname = '{name}'"):
             # A drop that is cut short leaves the name without the files.
             self._admin.run(f"ALTER DATABASE {name} RENAME TO {doomed}")
@@ -139,8 +143,11 @@ class PostgreSQLEngine(Engine):
         return bool(self._superuser)
 
     def clone(self, template: Template, access: Access) -> Copy:
-        name = self._new_name()
+        kept = self._kept.take(self._name_of(template)) if access is Access.READER else None
+        name = kept or self._new_name()
         try:
+            if kept:
+                return self._log_in(template, name, access, f"COMMENT ON DATABASE {name} IS NULL")
             self._create_from(self._name_of(template), name)
             copy = self._with_login(template, name, access)
             steps = [self._hand_over(template, name)]
@@ -162,6 +169,11 @@ class PostgreSQLEngine(Engine):
         self._drop(copy.name)
         with suppress(KeyError, EngineUnavailable):
             self._drop(self._leftovers.pop())
+
+    def keep_reader(self, copy: Copy) -> None:
+        self._end_connections(copy.name)
+        for surplus in self._kept.put(copy.name, self._name_of(copy.template)):
+            self._drop(surplus)
 
     def size_of(self, copy: Copy) -> int | None:
         return int(self._admin.run(f"SELECT pg_database_size('{copy.name}')")[0][0])
@@ -231,8 +243,9 @@ class PostgreSQLEngine(Engine):
             f"SELECT datname FROM pg_database WHERE datname {ours}"
             f" UNION SELECT rolname FROM pg_roles WHERE rolname {ours}"
         ):
-            with suppress(EngineUnavailable):
-                self._drop(name)
+            if name not in self._kept:
+                with suppress(EngineUnavailable):
+                    self._drop(name)
 
     def _set_up_owner(self) -> tuple[str, ...]:
         """Returns the untrusted extensions that tasks may create."""
@@ -290,19 +303,23 @@ class PostgreSQLEngine(Engine):
         self._settings[template.key] = settings
 
     def _with_login(self, template: Template, name: str, access: Access) -> Copy:
-        password = secrets.token_hex(16)
         rank = "SUPERUSER" if access is Access.SUPERUSER else ""
         steps = [
-            f"CREATE ROLE {name} LOGIN {rank} PASSWORD '{scram_verifier(password)}'",
+            f"CREATE ROLE {name} {rank}",
             _OPEN.format(name),
             f"GRANT CREATE, TEMPORARY ON DATABASE {name} TO PUBLIC",
             f"GRANT CONNECT ON DATABASE {name} TO {name}",
         ]
+        if not self._superuser:
+            steps.append(f"GRANT {name} TO CURRENT_USER")  # to be able to end its connections
+        return self._log_in(template, name, access, *steps)
+
+    def _log_in(self, template: Template, name: str, access: Access, *first: str) -> Copy:
+        password = secrets.token_hex(16)
+        steps = [*first, f"ALTER ROLE {name} LOGIN PASSWORD '{scram_verifier(password)}'"]
         if self._superuser:
             limit = f"{self._host.options.memory_mb}MB"
             steps.append(f"ALTER ROLE {name} SET temp_file_limit = '{limit}'")
-        else:
-            steps.append(f"GRANT {name} TO CURRENT_USER")  # to be able to end its connections
         self._admin.run("; ".join(steps))
         address = replace(self._server.address, user=name, password=password, database=name)
         settings = self._session_settings(template, access)

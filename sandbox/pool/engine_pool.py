@@ -76,6 +76,8 @@ class EnginePool:
             running.in_background(running.call(end_throwaway, lease.throwaway, lease.engine))
         elif lease.copy.access is Access.PRIVATE and self.engine.recycles and trusted:
             self._stock.recycle(lease.built, lease.copy, usage)
+        elif running.closing and self.host.options.keeps_readers and lease.is_idle_reader:
+            self._stock.keep_reader(lease.built, lease.copy)
         else:
             self._stock.drop(lease.built, lease.copy)
 

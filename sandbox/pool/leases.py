@@ -105,5 +105,13 @@ class Lease:
         return self.generation != self.built.engine_pool.running.generation
 
     @property
+    def is_idle_reader(self) -> bool:
+        """Of a template that will be there at the next start, and held by a worker with no job."""
+        built, borrower = self.built, self.borrower
+        passes = built.retired or built.is_snapshot or built.is_transient or self.is_stale
+        in_use = borrower.pinned or borrower.working_on
+        return self.copy.access is Access.READER and not (passes or in_use)
+
+    @property
     def is_held(self) -> bool:
         return self.copy.name in self.borrower.leases

@@ -142,6 +142,11 @@ class Pool:
         for engine_pool in list(self.engine_pools.values()):
             await engine_pool.settle(drop_idle=drop_idle)
 
+    def wind_down(self) -> None:
+        """Copies that come back from now on are not made ready for another task."""
+        for engine_pool in self.engine_pools.values():
+            engine_pool.running.closing = True
+
     async def close(self) -> None:
         await self._shared.close()
         await asyncio.gather(*self._starting.values(), return_exceptions=True)

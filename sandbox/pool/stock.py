@@ -88,6 +88,10 @@ class Stock:
         else:
             self._running.in_background(drop())
 
+    def keep_reader(self, built: BuiltTemplate, copy: Copy) -> None:
+        self._budget.count(built, copy.access, -1)
+        self._running.in_background(self._running.call(self._engine.keep_reader, copy))
+
     def drop_spares(self, built: BuiltTemplate) -> None:
         while built.spares:
             self.drop(built, built.spares.pop())

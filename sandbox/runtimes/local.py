@@ -251,7 +251,7 @@ class LocalServer:
             except Exception as error:
                 if time.monotonic() > deadline:
                     raise self._failure(f"accepts no login ({error})") from None
-            time.sleep(0.02)
+            time.sleep(0.01)
         raise self._failure("stopped as it started")
 
     def _failure(self, what: str) -> EngineUnavailable:
@@ -282,7 +282,8 @@ def _short_temp() -> str:
 
 
 def _flush_changed(folder: Path, since: float) -> None:
-    for path in folder.rglob("*"):
-        with contextlib.suppress(OSError):
-            if path.lstat().st_mtime >= since:
-                flush(path)
+    for place, folders, files in os.walk(folder):
+        for path in (f"{place}/{name}" for name in (*folders, *files)):
+            with contextlib.suppress(OSError):
+                if os.lstat(path).st_mtime >= since:
+                    flush(Path(path))

@@ -102,6 +102,7 @@ class Grader:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self.pool.wind_down()
         await self.scheduler.close()
         await self.pool.close()
 
