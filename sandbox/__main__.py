@@ -4,20 +4,23 @@ import gc
 import os
 import sys
 
-from sandbox.workers.spawning import start_ahead
-
 _GRADING_COMMANDS = ("demo", "eval", "validate")
 _OBJECTS_A_COLLECTION = 50_000
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    gc.disable()  # What the imports make is kept.
     # To find its plugins, pydantic would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if sys.argv[2:3] != ["--help"] and any(each in _GRADING_COMMANDS for each in sys.argv[1:2]):
+        from sandbox.workers.spawning import start_ahead
+
         start_ahead()
     from sandbox.cli.main import main as run_command
 
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    gc.enable()
     try:
         run_command()
     finally:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import PydanticBaseSettingsSource as Source
 
 import dialects
 
@@ -51,10 +52,19 @@ def _default_copies(given: dict[str, Any]) -> int:
     return min(max(64, 8 * int(given.get("workers", 1))), 256)
 
 
-class EngineSettings(BaseSettings):
-    """`SQLSANDBOX_<DIALECT>_*`, such as `SQLSANDBOX_POSTGRESQL_BIN`."""
-
+class _FromEnvironment(BaseSettings):
     model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, _: type, *, init_settings: Source, env_settings: Source, **__: Source
+    ) -> tuple[Source, ...]:
+        """Each source takes milliseconds, even with no file to read."""
+        return init_settings, env_settings
+
+
+class EngineSettings(_FromEnvironment):
+    """`SQLSANDBOX_<DIALECT>_*`, such as `SQLSANDBOX_POSTGRESQL_BIN`."""
 
     runtime: Runtime | None = None
     version: Annotated[str, AfterValidator(_version)] | None = None
@@ -68,13 +78,16 @@ class EngineSettings(BaseSettings):
 
 
 def _engines_from_environment() -> dict[str, EngineSettings]:
-    return {
-        name: EngineSettings(_env_prefix=f"SQLSANDBOX_{name.upper()}_") for name in dialects.NAMES
-    }
+    def read(prefix: str) -> EngineSettings:
+        if any(variable.upper().startswith(prefix) for variable in os.environ):
+            return EngineSettings(_env_prefix=prefix)
+        return EngineSettings.model_construct()
+
+    return {name: read(f"SQLSANDBOX_{name.upper()}_") for name in dialects.NAMES}
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SQLSANDBOX_", env_ignore_empty=True, frozen=True)
+class Settings(_FromEnvironment):
+    model_config = SettingsConfigDict(env_prefix="SQLSANDBOX_")
 
     home: _AbsolutePath = Field(default_factory=_default_home)
     data: Annotated[tuple[_AbsolutePath, ...], NoDecode, _separated_by(os.pathsep)] = ()

@@ -95,11 +95,7 @@ def evaluate(
     ray: Ray = None,
 ) -> None:
     """Grade a model's answers to a benchmark, and store the run. It needs no server."""
-    from sandbox.cli.gate import Gate
-    from sandbox.cli.grading import Outputs, grade_and_report
-    from sandbox.files.records import InputFile
-    from sandbox.runs.store import Store
-    from sandbox.task_sets import predictions
+    from sandbox.workers.spawning import prepare_ahead
 
     settings = load_settings(data=data, runtime=runtime, workers=workers, ray=ray)
     options = _options(
@@ -126,6 +122,15 @@ def evaluate(
         profile=profile,
         **supplements,
     )
+    if not settings.ray:
+        prepare_ahead(opened.dialects())
+    # These load while the workers' parent does.
+    from sandbox.cli.gate import Gate
+    from sandbox.cli.grading import Outputs, grade_and_report
+    from sandbox.files.records import InputFile
+    from sandbox.runs.store import Store
+    from sandbox.task_sets import predictions
+
     with opened as task_set, Store(settings) as store:
         if pred == [Path("gold")]:
             predictions.answer_with_gold(task_set)

@@ -91,10 +91,10 @@ def write(path: Path, parts: Iterable[str]) -> None:
 
 
 async def _grade(settings: Settings, store: Store, run: Run, token: str) -> None:
-    databases = store.verdicts.databases_pending(run.id, but=formats()[run.format].out_of_reach)
-    async with grader_for(settings, sorted({dialect for dialect, _ in databases})) as grader:
+    async with grader_for(settings) as grader:
         if not settings.ray:  # There, each node builds what it needs.
-            await prepare(grader.pool, databases)
+            skipped = formats()[run.format].out_of_reach
+            await prepare(grader.pool, store.verdicts.databases_pending(run.id, but=skipped))
         with progress_bars(MofNCompleteColumn()) as bars:
             bar = bars.add_task("Grading", total=run.answers, completed=run.done)
             await grade_run(store, grader, run, token, lambda batch: bars.advance(bar, len(batch)))

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from textwrap import shorten
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 from rich import box
@@ -11,9 +11,11 @@ from rich.table import Table
 
 from sandbox.cli.common import out
 from sandbox.files.record import counted
-from sandbox.runs.diff import RunDiff
 from sandbox.runs.store import Run
 from sandbox.runs.summary import Summary, headline_figures
+
+if TYPE_CHECKING:
+    from sandbox.runs.diff import RunDiff
 
 _CHANCE = 0.05
 _QUESTION_SHOWN = 60
@@ -77,7 +79,7 @@ def show_summary(run: Run, summary: Summary) -> None:
     out.print(f"Run {run.id}; see its failures with: sqlsandbox runs show {run.id} --failures 10")
 
 
-def show_diff(diff: RunDiff) -> None:
+def show_diff(diff: "RunDiff") -> None:
     for note in diff.notes:
         out.print(note, style="yellow")
     if not diff.compared:
@@ -105,7 +107,7 @@ def show_diff(diff: RunDiff) -> None:
     _show_flips(diff)
 
 
-def _show_flips(diff: RunDiff) -> None:
+def _show_flips(diff: "RunDiff") -> None:
     table = Table("", "Task", "Database", "Before", "After", "Question", box=None)
     for label, flips in (("fixed", diff.fixed), ("broken", diff.broken)):
         for flip in flips:

@@ -1,16 +1,14 @@
 """The same grading, spread over a Ray cluster."""
 
-from collections.abc import Sequence
-
 from dialects.errors import EngineUnavailable
 from dialects.installing import pip_command
 from sandbox.settings import Settings
 from sandbox.workers.grader import Grader
 
 
-def grader_for(settings: Settings, dialects: Sequence[str] = ()) -> Grader:
+def grader_for(settings: Settings) -> Grader:
     if not settings.ray:
-        return Grader(settings, dialects)
+        return Grader(settings)
     try:
         from sandbox.cluster.grader import ClusterGrader
     except ImportError:

@@ -15,12 +15,13 @@ from sandbox.confine.channel import Channel
 from sandbox.confine.walls import Walls
 
 # An order is one of the letters below and the number that the owner gave the child.
+# BRANCH forks the server itself, for another owner.
 ORDER = struct.Struct("!cQ")
-FORK, FORK_AND_CONFIRM, KILL, KILL_AND_REPORT = b"f", b"c", b"k", b"r"
+FORK, FORK_AND_CONFIRM, KILL, KILL_AND_REPORT, BRANCH = b"f", b"c", b"k", b"r", b"b"
 EXIT_STATUS = struct.Struct("!i")
 
 
-def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) -> None:
+def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) -> NoReturn:
     """Obey the owner until its end of the control socket closes."""
     os.environ.clear()  # Python itself may have set a locale
     control = socket.socket(fileno=control_fd)
@@ -39,27 +40,37 @@ def serve(control_fd: int, entry: str, preload: list[str], packages: list[str]) 
         os.dup2(nowhere.fileno(), 2)  # the owner has been reading it for a failure to start
     gc.collect()
     gc.freeze()  # a collection in a child would otherwise copy every inherited page
+    _obey(control, walls, main)
 
+
+def _obey(control: socket.socket, walls: Walls, main: Callable[[Channel], object]) -> NoReturn:
     children: dict[int, int] = {}
+    branches: list[int] = []
     try:
-        while True:
-            order, fds, _, _ = socket.recv_fds(control, ORDER.size, 1)
-            if not order:
-                return
-            action, number = ORDER.unpack(order)
+        while (received := socket.recv_fds(control, ORDER.size, 1))[0]:
+            (action, number), fds = ORDER.unpack(received[0]), received[1]
+            if action in (KILL, KILL_AND_REPORT):
+                status = _kill(children.pop(number))
+                if action == KILL_AND_REPORT:
+                    control.sendall(EXIT_STATUS.pack(status))
+                continue
             if action == FORK_AND_CONFIRM:
                 control.sendall(action)
-            if action in (FORK, FORK_AND_CONFIRM):
-                pid = os.fork()
-                if pid == 0:
-                    control.close()
-                    _become_child(fds[0], walls, main)
+            if (pid := os.fork()) == 0:
+                children.clear()
+                control.close()
+                if action == BRANCH:
+                    walls.server = os.getpid()
+                    _obey(socket.socket(fileno=fds[0]), walls, main)
+                _become_child(fds[0], walls, main)
+            os.close(fds[0])
+            if action == BRANCH:
+                branches = [each for each in branches if not os.waitpid(each, os.WNOHANG)[0]]
+                branches.append(pid)
+            else:
                 children[number] = pid
-                os.close(fds[0])
-                continue
-            status = _kill(children.pop(number))
-            if action == KILL_AND_REPORT:
-                control.sendall(EXIT_STATUS.pack(status))
+        for pid in branches:  # They outlive a fault here, but not the owner.
+            _kill(pid)
     finally:
         for pid in children.values():
             _kill(pid)

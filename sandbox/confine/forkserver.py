@@ -5,6 +5,7 @@ import itertools
 import json
 import marshal
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from typing import Self
 
 from sandbox.confine.channel import AWAITS_RECEIPT, Channel
 from sandbox.confine.forking import (
+    BRANCH,
     EXIT_STATUS,
     FORK,
     FORK_AND_CONFIRM,
@@ -86,6 +88,7 @@ class ForkServer:
         self._arguments = (entry, list(preload), list(packages))
         self._lock = threading.Lock()
         self._server: _Server | None = None
+        self._shared: socket.socket | None = None
         self._spare: tuple[bytes, Child] | None = None
 
     def spawn(
@@ -105,10 +108,15 @@ class ForkServer:
         except EOFError:
             raise CannotStart("a confined process died as it started") from None
 
-    def start(self) -> None:
-        """Ahead of need. Raises `CannotStart`."""
-        with self._lock:
-            self._running()
+    def share(self) -> socket.socket | None:
+        """A socket for other processes' `branch_from`. The server starts, and is not waited for."""
+        with self._lock, contextlib.suppress(OSError):
+            return None if AWAITS_RECEIPT else self._running().control.dup()
+        return None
+
+    def branch_from(self, shared: socket.socket) -> None:
+        """Have the server forked from that one, while it lives, and so with nothing to load."""
+        self._shared = shared
 
     def close(self) -> None:
         """End the server and every child."""
@@ -118,6 +126,7 @@ class ForkServer:
     def _take(self, limits: bytes, *, keep_spare: bool) -> Child:
         with self._lock:
             server = self._running()
+            server.await_start()
             spare, self._spare = self._spare, None
             if spare is not None and spare[0] == limits:
                 child = spare[1]
@@ -132,7 +141,8 @@ class ForkServer:
     def _running(self) -> "_Server":
         if self._server is None or not self._server.is_alive():
             self._stop()
-            self._server = _Server(*self._arguments)
+            self._server = _Server(self._shared, *self._arguments)
+            self._shared = None
         return self._server
 
     def _stop(self) -> None:
@@ -160,16 +170,23 @@ def _await_start(child: Child, memory_bytes: int) -> Child:
 class _Server:
     """One run of the fork server's process."""
 
-    def __init__(self, entry: str, preload: list[str], packages: list[str]) -> None:
+    def __init__(
+        self, shared: socket.socket | None, entry: str, preload: list[str], packages: list[str]
+    ) -> None:
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         self._living: set[int] = set()
         self._broken = False
-        self._control, theirs = socket.socketpair()
-        search_path = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
-        arguments = [theirs.fileno(), entry, preload, packages]
-        command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP]
+        self._process: subprocess.Popen[bytes] | None = None
+        self.control, theirs = socket.socketpair()
         with theirs:
+            if shared:
+                with shared, contextlib.suppress(OSError):
+                    socket.send_fds(shared, [ORDER.pack(BRANCH, 0)], [theirs.fileno()])
+                    return
+            search_path = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
+            arguments = [theirs.fileno(), entry, preload, packages]
+            command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP]
             self._process = subprocess.Popen(
                 [*command, json.dumps(search_path), json.dumps(arguments)],
                 env={},
@@ -180,7 +197,10 @@ class _Server:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is the owner's to handle
             )
-        assert self._process.stderr is not None
+
+    def await_start(self) -> None:
+        if not (self._process and self._process.stderr) or self._process.stderr.closed:
+            return
         with self._process.stderr as errors:
             output = errors.read().decode(errors="replace")
         if "Traceback" in output:
@@ -188,7 +208,13 @@ class _Server:
             raise CannotStart(f"the fork server did not start: {output.splitlines()[-1]}")
 
     def is_alive(self) -> bool:
-        return not self._broken and self._process.poll() is None
+        if self._broken:
+            return False
+        if self._process:
+            return self._process.poll() is None
+        poller = select.poll()
+        poller.register(self.control, select.POLLHUP)
+        return not poller.poll(0)
 
     def fork(self, limits: bytes) -> Child:
         ours, theirs = socket.socketpair()
@@ -198,9 +224,9 @@ class _Server:
             number = next(self._numbers)
             try:
                 order = ORDER.pack(FORK_AND_CONFIRM if AWAITS_RECEIPT else FORK, number)
-                socket.send_fds(self._control, [order], [theirs.fileno()])
+                socket.send_fds(self.control, [order], [theirs.fileno()])
                 if AWAITS_RECEIPT:
-                    self._control.recv(len(FORK_AND_CONFIRM))
+                    self.control.recv(len(FORK_AND_CONFIRM))
                 self._living.add(number)
             except OSError:
                 self._broken = True  # the caller reads EOF from the channel
@@ -212,12 +238,16 @@ class _Server:
                 return None
             self._living.remove(number)
             with contextlib.suppress(OSError):  # a server that has gone took its children along
-                self._control.sendall(ORDER.pack(KILL_AND_REPORT if report else KILL, number))
-                if report and (answer := self._control.recv(EXIT_STATUS.size)):
+                self.control.sendall(ORDER.pack(KILL_AND_REPORT if report else KILL, number))
+                if report and (answer := self.control.recv(EXIT_STATUS.size)):
                     return int(EXIT_STATUS.unpack(answer)[0])
             return None
 
     def stop(self) -> None:
-        with self._lock:
-            self._control.close()
-        self._process.wait()
+        with self._lock, self.control, contextlib.suppress(OSError):
+            self._broken = True
+            self.control.shutdown(socket.SHUT_RDWR)  # Others may hold it open.
+        if self._process:
+            if self._process.stderr and not self._process.stderr.closed:  # It was never used.
+                self._process.stderr.close()
+            self._process.wait()

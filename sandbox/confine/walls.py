@@ -21,7 +21,7 @@ class Walls:
     """Prepared once in the fork server; `enter` is all that a child pays for."""
 
     def __init__(self, packages: Iterable[str]) -> None:
-        self._server = os.getpid()
+        self.server = os.getpid()
         self._files = None
         self._syscalls = None
         if has_landlock():
@@ -70,7 +70,7 @@ class Walls:
         )
         if failed:
             raise OSError(ctypes.get_errno(), "cannot drop privileges")
-        if os.getppid() != self._server:
+        if os.getppid() != self.server:
             raise OSError("the fork server has gone")
 
 

@@ -57,7 +57,7 @@ def connect_confined(copy: Copy, settings: Settings) -> Session:
         if idle:
             return ConfinedSession(idle.pop(), copy, memory_bytes, idle)
     try:
-        child = _fork_server(name).spawn(
+        child = fork_server(name).spawn(
             memory_bytes=memory_bytes,
             folder=copy.path.parent if copy.path else None,
             file_bytes=_largest_file(copy, settings.max_copy_growth_bytes),
@@ -67,14 +67,8 @@ def connect_confined(copy: Copy, settings: Settings) -> Session:
     return ConfinedSession(child, copy, memory_bytes, idle)
 
 
-def prepare_sessions(dialect: str) -> None:
-    """So that the first session need not wait for its parent to start."""
-    with suppress(CannotStart, OSError):  # That session says what is wrong.
-        _fork_server(dialect).start()
-
-
 @cache
-def _fork_server(dialect: str) -> ForkServer:
+def fork_server(dialect: str) -> ForkServer:
     server = ForkServer(
         "sandbox.runtimes.embedded_child:serve", preload=[f"dialects.{dialect}.session"]
     )

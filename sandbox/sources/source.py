@@ -14,7 +14,6 @@ from dialects.errors import LoadError
 from dialects.files import LARGEST_IMAGE
 from sandbox.sources.descriptions import read_descriptions
 from sandbox.sources.formats import SQLITE, source_files, write_ahead_log
-from sandbox.sources.loading import load
 
 _DIGEST_LENGTH = 64
 
@@ -84,6 +83,8 @@ class DatabaseSource:
 
     def load(self, loader: Loader, progress: Callable[[int, int], None], scratch: Path) -> None:
         """Fill a template. `progress` gets bytes or rows, done and in all. Raises `LoadError`."""
+        from sandbox.sources.loading import load  # Most runs find their templates built.
+
         before = self.stamp()
         load(
             self.db_id,

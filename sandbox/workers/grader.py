@@ -82,10 +82,8 @@ class Done(Generic[T]):
 class Grader:
     """Use it as an asynchronous context manager."""
 
-    def __init__(self, settings: Settings, dialects: Sequence[str] = ()) -> None:
-        """Workers get ready for `dialects` while their engines start."""
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._dialects = dialects
         self.capacity = settings.workers
         """How many tasks run at once."""
         self.admitted = 0
@@ -98,7 +96,7 @@ class Grader:
 
     async def __aenter__(self) -> Self:
         self.pool = Pool(self.settings)
-        self.scheduler = Scheduler(self.settings, self._dialects)
+        self.scheduler = Scheduler(self.settings)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -240,6 +238,7 @@ class Grader:
                 built.leave()
 
     async def template_for(self, request: Request, dialect: str) -> BuiltTemplate:
+        self.scheduler.parent.prepare(dialect)
         if not request.db_sql:
             return await self.pool.template(dialect, request.db_id)
         limit_s = min(max(request.timeout_s, _SHORTEST_SCRIPT_S), self.settings.max_task_s)

@@ -12,7 +12,6 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, cast
 
-import dialects
 from dialects.base import Access, Copy, Template
 from dialects.errors import ConnectionLost, EngineUnavailable, LoadError
 from sandbox.confine.channel import Channel
@@ -26,7 +25,6 @@ from sandbox.copies.outcome import Setup
 from sandbox.grading.task import InvalidTask
 from sandbox.pool.errors import Overloaded
 from sandbox.pool.growth import Overgrowth
-from sandbox.runtimes.embedded import prepare_sessions
 from sandbox.settings import MIB, Settings
 from sandbox.workers.messages import Job, Message, SandboxFault
 
@@ -94,14 +92,11 @@ def main(descriptor: int) -> None:
     threading.Thread(target=_end_with_front, daemon=True).start()
     front = _Front(Channel(socket.socket(fileno=descriptor)))
     with contextlib.suppress(EOFError):
-        settings, expected_dialects = front.listen()
+        settings: Settings = front.listen()
         _limit_memory(settings)
         cache = Cache(Lender(front, settings))
         _collect_rarely()
         front.say(Message.READY, os.getpid())
-        for name in expected_dialects:
-            if not dialects.get(name).recipe:
-                prepare_sessions(name)
         while True:
             job, recalled = front.listen()
             cache.forget(recalled)

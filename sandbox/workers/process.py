@@ -7,7 +7,7 @@ import pickle
 import signal
 import socket
 import struct
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any, cast
 
@@ -30,14 +30,8 @@ class WorkerDied(Exception):
 
 
 class Worker(asyncio.Protocol):
-    def __init__(
-        self,
-        parent: WorkerParent,
-        settings: Settings,
-        golds: SharedGolds,
-        dialects: Sequence[str] = (),
-    ) -> None:
-        """`golds` holds the results that all workers share. It gets ready for `dialects`."""
+    def __init__(self, parent: WorkerParent, settings: Settings, golds: SharedGolds) -> None:
+        """`golds` holds the results that all workers share."""
         self.borrower = Borrower()
         self.alive = True
         self._golds = golds
@@ -52,8 +46,7 @@ class Worker(asyncio.Protocol):
         self._pid: int | None = None
         """From when it is ready until it is seen to have ended."""
         self._ended = asyncio.Event()
-        greeting = settings.without_secrets(), dialects
-        self._started = self._loop.create_task(self._start(parent.fork(), greeting))
+        self._started = self._loop.create_task(self._start(parent.fork(), settings))
 
     def has_copy(self, built: BuiltTemplate) -> bool:
         return any(lease.built is built for lease in self.borrower.leases.values())
@@ -123,12 +116,12 @@ class Worker(asyncio.Protocol):
         if self._reply and not self._reply.done():
             self._reply.set_exception(WorkerDied("the worker ended"))
 
-    async def _start(self, endpoint: socket.socket, greeting: object) -> None:
+    async def _start(self, endpoint: socket.socket, settings: Settings) -> None:
         self._reply = self._loop.create_future()
         await self._loop.create_unix_connection(lambda: self, sock=endpoint)
         if not self.alive:
             self.kill()
-        self._send(greeting)
+        self._send(settings.without_secrets())
         with suppress(WorkerDied):
             await self._reply
 

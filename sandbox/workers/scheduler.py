@@ -9,7 +9,7 @@ A job whose set-up a busy worker has, or is making, steps aside and follows that
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -51,15 +51,11 @@ class _Ticket:
 
 
 class Scheduler:
-    def __init__(self, settings: Settings, dialects: Sequence[str] = ()) -> None:
-        """Workers get ready for `dialects` before their first job."""
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._loop = asyncio.get_running_loop()
         self.golds = SharedGolds(settings.cache_bytes)
-        self._parent = worker_parent()
-        self._dialects = dialects
-        for name in dialects:
-            self._parent.preload(name)
+        self.parent = worker_parent()
         self._idle = [self.new_worker() for _ in range(min(settings.workers, 2))]
         self._busy: dict[Worker, _Ticket] = {}
         self._queue: deque[_Ticket] = deque()
@@ -76,7 +72,7 @@ class Scheduler:
         return len(self._busy)
 
     def new_worker(self) -> Worker:
-        return Worker(self._parent, self._settings, self.golds, self._dialects)
+        return Worker(self.parent, self._settings, self.golds)
 
     async def run(
         self,
@@ -113,7 +109,7 @@ class Scheduler:
             self._timer.cancel()
         workers, self._idle = [*self._idle, *self._busy], []
         await asyncio.gather(*(worker.close() for worker in workers))
-        self._parent.close()
+        self.parent.close()
         self.golds.save()
 
     async def _seat(self, ticket: _Ticket, first: Callable[[], Awaitable[None]] | None) -> Worker:

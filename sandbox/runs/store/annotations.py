@@ -11,7 +11,7 @@ from sandbox.runs.store.database import Database, markers
 from sandbox.runs.store.values import now
 
 
-class Judgement(BaseModel):
+class Judgement(BaseModel, defer_build=True):
     source: Literal["model", "person"]
     author: str = Field(min_length=1, max_length=200, description="The model's or person's name.")
     topic: str = Field("correctness", min_length=1, max_length=100)
@@ -26,7 +26,7 @@ class Annotation(Judgement):
     created_at: datetime
 
 
-class AnnotationTotal(BaseModel):
+class AnnotationTotal(BaseModel, defer_build=True):
     source: str
     author: str
     topic: str
