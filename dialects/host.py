@@ -99,6 +99,8 @@ class Recipe:
     """The default: the benchmarks' own, where that can be had."""
     program: Program | None = None
     image: Image | None = None
+    stops_by_kill: bool = False
+    """Its own shutdown is slow, so its engine leaves the data whole, or never uses it again."""
 
 
 @dataclass(frozen=True, slots=True)

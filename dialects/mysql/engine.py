@@ -58,6 +58,8 @@ class MySQLEngine(Engine):
         self.method += ", of the touched tables only" + ("" if host.exclusive else "; renamed")
         for folder in self._folder.glob(f"{PASSING}*"):
             self.remove(Template("mysql", "", "", folder.name))
+        for template in self._slots[0].kept.values():
+            self._adopt(template)
 
     def has(self, template: Template) -> bool:
         try:
@@ -226,8 +228,21 @@ class MySQLEngine(Engine):
                 for instance in self._instances:
                     instance.drop()
         finally:
-            for slot in self._slots:
-                slot.leave()
+            lasting = [each for each in self._instances if each.outlasts_restart()]
+            first, *others = self._slots
+            keeps = self._host.options.keeps_readers
+            first.leave({i.owner: i.template for i in lasting if keeps and i.slot is first})
+            for slot in others:
+                slot.leave({})
+
+    def _adopt(self, template: Template) -> None:
+        folder = self._folder_of(template)
+        instance = Instance(self._slots[0], template.db_id, template, folder, self._host.prefix)
+        if self.has(template):
+            instance.is_pristine = True
+            self._instances.append(instance)
+        else:
+            instance.drop()
 
     def _place(self, template: Template, access: Access, slots: list[Slot]) -> Instance:
         """Takes an instance, which may have yet to be made."""

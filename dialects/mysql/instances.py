@@ -40,7 +40,7 @@ class Instance:
         """Others than our sessions have had its login, so anything may have happened."""
         self.folder = folder
         self._prefix = prefix
-        self._pristine = False
+        self.is_pristine = False
         self._ledger: Ledger | None = None
         self._lock = threading.Lock()
 
@@ -48,9 +48,16 @@ class Instance:
     def unused(self) -> bool:
         return not (self.readers or self.taken)
 
+    def outlasts_restart(self) -> bool:
+        """Only InnoDB's tables are whole after a kill."""
+        with suppress(OSError, ValueError):
+            if self.unused and self.is_pristine:
+                return all(table.tablespace for table in load_blueprint(self.folder).tables)
+        return False
+
     def make_pristine(self) -> None:
         with self._lock:
-            if not self._pristine:
+            if not self.is_pristine:
                 self._rebuild()
 
     def add_reader(self) -> Address:
@@ -64,7 +71,10 @@ class Instance:
     def lend(self, *, superuser: bool = False) -> Address:
         if superuser:
             self.slot.run(f"GRANT ALL ON *.* TO {self.owner} WITH GRANT OPTION")
-        self._pristine = False
+        self.is_pristine = False
+        if self._ledger is None:  # It was made before the server's start.
+            with suppress(SqlError), closing(self._connect()) as owner:
+                self._ledger = Ledger(owner, load_blueprint(self.folder))
         return self.slot.log_in(self.owner, self.name)
 
     def size(self) -> int | None:
@@ -96,7 +106,7 @@ class Instance:
                     snapshot.restore(owner, self.name, blueprint, names, objects=objects)
             except (SqlError, ToolError):
                 return self._rebuild()
-        self._pristine = True
+        self.is_pristine = True
         return None
 
     @contextmanager
@@ -108,7 +118,7 @@ class Instance:
             yield owner
 
     def drop(self) -> None:
-        self._pristine = self.was_saved = self.has_drivers = False
+        self.is_pristine = self.was_saved = self.has_drivers = False
         self.slot.end_connections(self.owner)
         self.slot.end_prepared_transactions(self.owner)
         self.slot.drop_database(self.name)
@@ -127,4 +137,4 @@ class Instance:
                 self._ledger = Ledger(owner, blueprint)
         except (SqlError, ToolError) as error:
             raise EngineUnavailable(f"Cannot copy {self.template.db_id}: {error}") from None
-        self._pristine = True
+        self.is_pristine = True

@@ -58,6 +58,7 @@ RECIPE = Recipe(
     admin_user="root",
     probe=_probe,
     version="8.4.0",
+    stops_by_kill=True,
     program=Program(
         binary="mysqld",
         usual_folders=(

@@ -1,15 +1,17 @@
 """One server. It can hold one database of each name, so copies of a database need several."""
 
+import json
 import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import astuple, replace
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from dialects.base import Template
 from dialects.errors import ConnectionLost, EngineUnavailable, SqlError, ToolError
 from dialects.host import Address, Host, Server, revive_server
 from dialects.mysql.link import Link
@@ -33,6 +35,8 @@ class Slot:
         self._name = f"slot{number}"
         self._in_use = host.folder / f"{self._name}.in-use"
         """A file that is there while the server's data may be half changed."""
+        self.kept: dict[str, Template] = {}
+        """The pristine databases that the last start left, by their owners."""
         self._server: Server | None = None
         self._half_revived = False
         self._starting = threading.RLock()
@@ -177,11 +181,34 @@ class Slot:
             while True:
                 self._idle.get_nowait().close()
 
-    def leave(self) -> None:
-        """The data of a server that is at rest now may be used again at the next start."""
-        self.close()
-        if self._server and self._server.alive():
-            self._in_use.unlink(missing_ok=True)
+    def leave(self, kept: dict[str, Template]) -> None:
+        """The data of a server that is at rest now may be used again at the next start.
+
+        That start deletes all databases but the `kept`, given by their owners.
+        """
+        is_ours = self._host.starts_servers and self._server and self._server.alive()
+        with closing(self), suppress(ConnectionLost, EngineUnavailable):
+            if is_ours:
+                for owner, template in kept.items():
+                    self._mark(owner, astuple(template))
+                # That writes out every page, so the next start has nothing to recover.
+                for switch in ("DISABLE", "ENABLE"):
+                    self.run(f"ALTER INSTANCE {switch} INNODB REDO_LOG")
+                self._in_use.unlink(missing_ok=True)
+
+    def _mark(self, owner: str, template: tuple[str, ...] | None) -> None:
+        """On the owner, so that it goes when the database does."""
+        self.run(f"ALTER USER {owner} ATTRIBUTE %s", json.dumps({"kept": template}))
+
+    def _take_marks(self, users: str) -> dict[str, Template]:
+        marks = "SELECT user, attribute->>'$.kept' FROM information_schema.user_attributes"
+        found: dict[str, Template] = {}
+        with suppress(EngineUnavailable):  # Before 8.0.21 there are none.
+            for owner, mark in self.run(f"{marks} WHERE user RLIKE %s", users):
+                if mark:
+                    self._mark(owner, None)
+                    found[owner] = Template(*json.loads(mark))
+        return found
 
     def _start(self, *, afresh: bool) -> Server:
         """A server that died in an import may never start again, and holds nothing to be missed."""
@@ -208,16 +235,18 @@ class Slot:
     def _prepare(self) -> None:
         """Delete what an earlier owner, or a crash, left."""
         ours = f"^{self._host.prefix}_[a-z][0-9a-f]+$"
+        self.kept = self._take_marks(ours) if self._host.options.keeps_readers else {}
+        kept_names = {template.db_id for template in self.kept.values()}
         granted = self.run("SELECT DISTINCT db FROM mysql.db WHERE user RLIKE %s", ours)
-        users = [
-            user for (user,) in self.run("SELECT user FROM mysql.user WHERE user RLIKE %s", ours)
-        ]
+        logins = self.run("SELECT user FROM mysql.user WHERE user RLIKE %s", ours)
+        users = [user for (user,) in logins if user not in self.kept]
         for user in users:
             self.end_connections(user)
         self.end_prepared_transactions(None)
         for (pattern,) in granted:
             name = pattern.replace("\\_", "_").replace("\\%", "%").replace("\\\\", "\\")
-            if self._host.exclusive or name.startswith(self._host.prefix):
+            is_ours = self._host.exclusive or name.startswith(self._host.prefix)
+            if is_ours and name not in kept_names:
                 self.drop_database(name)
         for user in users:  # last, since their grants mark what is ours
             self.drop_user(user)

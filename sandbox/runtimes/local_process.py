@@ -76,8 +76,8 @@ class WatchedProcess:
         except subprocess.TimeoutExpired:
             return None
 
-    def stop(self) -> None:
-        self._server.send_signal(self._stop_signal)
+    def stop(self, *, by_kill: bool = False) -> None:
+        self._server.send_signal(signal.SIGKILL if by_kill else self._stop_signal)
         if self.wait(_STOP_TIMEOUT_S) is None:
             _kill_tree(psutil.Process(self.pid))
             self._server.wait()

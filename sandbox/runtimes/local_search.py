@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -121,10 +122,15 @@ def _usable(program: Program, folders: Iterable[Path]) -> Iterator[Installation]
     for folder in folders:
         binary = folder if folder.is_file() else folder / program.binary
         try:
-            description = subprocess.check_output(
-                [binary, "--version"], stderr=subprocess.DEVNULL, text=True, timeout=30, env={}
-            ).strip()
+            description = _description(binary, binary.stat().st_ctime_ns)
         except (OSError, subprocess.SubprocessError):
             continue
         if description and program.accepts(description):
             yield Installation(binary.resolve().parent, description)
+
+
+@cache
+def _description(binary: Path, changed: int) -> str:
+    return subprocess.check_output(
+        [binary, "--version"], stderr=subprocess.DEVNULL, text=True, timeout=30, env={}
+    ).strip()

@@ -121,7 +121,7 @@ def test_nothing_outlives_the_service_and_sigterm_drains(home, dialect, how, thr
             lambda: not any(p.is_running() and p.status() != "zombie" for p in started),
             "all have ended",
         )
-    with Service(home) as service:
+    with Service(home, shortcuts=False) as service:
         copies = "SELECT count(*) FROM pg_database WHERE datname ~ '_c_'"
         assert Shop(service, dialect).rows(copies) == [[1]]
 

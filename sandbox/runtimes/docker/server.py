@@ -55,6 +55,7 @@ class ContainerServer:
     def __init__(self, site: Site, recipe: Recipe, image: Image, name: str, *, keep: bool) -> None:
         self._site = site
         self._probe = recipe.probe
+        self._stops_by_kill = recipe.stops_by_kill
         self._limit_each_process = bool(recipe.program and recipe.program.limit_each_process)
         self._image = image
         self._name = name
@@ -103,7 +104,7 @@ class ContainerServer:
             if self._stopped:
                 return
             self._stopped = True
-            self._halt(gently=self._keep)
+            self._halt(gently=self._keep and not self._stops_by_kill)
             if not self._keep:
                 with suppress(*daemon.FAILURES):
                     remove(self._data_volume())
