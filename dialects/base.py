@@ -342,6 +342,13 @@ class Engine(ABC):
         """Make `template` from a private copy that has no open transaction."""
         raise EngineUnavailable(f"{self.version} cannot take checkpoints by {self.method}.")
 
+    def set_aside(self, copy: Copy, template: Template) -> None:
+        """As `snapshot`, for a copy that is about to be dropped and will be cloned back once.
+
+        The three may be the same data, so that a write to one shows in the others.
+        """
+        self.snapshot(copy, template)
+
     def offers_reader(self, template: Template) -> bool:
         return True
 

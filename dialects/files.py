@@ -162,6 +162,7 @@ class FileEngine(Engine):
         self._details = {"memory_mb": host.options.memory_mb}
         self._templates = host.folder / "templates"
         self._copies = host.folder / "copies"
+        self._set_aside: set[str] = set()
         shutil.rmtree(self._copies, ignore_errors=True)
         for snapshot in self._templates.glob(f"{PASSING}*"):
             shutil.rmtree(snapshot, ignore_errors=True)
@@ -194,21 +195,29 @@ class FileEngine(Engine):
         assert copy.path is not None
         for _ in range(_SNAPSHOT_TRIES):  # A caller's own driver may be writing to it.
             before = self._stamps(copy.path)
-            with self._duplicate(copy.path, template) as folder:
+            with self._duplicate(copy.path, template, copy_file) as folder:
                 if self._stamps(copy.path) == before:
                     folder.rename(self._file_of(template).parent)
                     return
             shutil.rmtree(folder)
         raise SqlError("other", "its file is still being written to")
 
+    def set_aside(self, copy: Copy, template: Template) -> None:
+        assert copy.path is not None
+        with self._duplicate(copy.path, template, _link_file) as folder:
+            folder.rename(self._file_of(template).parent)
+        self._set_aside.add(template.key)
+
     def remove(self, template: Template) -> None:
+        self._set_aside.discard(template.key)
         shutil.rmtree(self._file_of(template).parent, ignore_errors=True)
 
     def clone(self, template: Template, access: Access) -> Copy:
         source = self._file_of(template)
         if access is Access.READER:
             return Copy(template, self._new_name(), access, path=source, details=self._details)
-        with self._duplicate(source, template) as folder:
+        duplicate = _link_file if template.key in self._set_aside else copy_file
+        with self._duplicate(source, template, duplicate) as folder:
             file = folder / self.file_name
             return Copy(template, folder.name, access, path=file, details=self._details)
 
@@ -217,7 +226,8 @@ class FileEngine(Engine):
         for file in folder.glob("*"):  # A process may still have it open, and so keep its space.
             if not file.name.endswith("-shm"):  # That one is mapped, so its process would crash.
                 with suppress(OSError):
-                    os.truncate(file, 0)
+                    if file.stat().st_nlink == 1:  # or it has been set aside
+                        os.truncate(file, 0)
         shutil.rmtree(folder, ignore_errors=True)
 
     def size_of(self, copy: Copy) -> int | None:
@@ -240,12 +250,14 @@ class FileEngine(Engine):
         return self._templates / template.key / self.file_name
 
     @contextmanager
-    def _duplicate(self, source: Path, template: Template) -> Iterator[Path]:
+    def _duplicate(
+        self, source: Path, template: Template, duplicate: Callable[[Path, Path], None]
+    ) -> Iterator[Path]:
         """A new folder that holds the file and its logs."""
         with self._copying(template) as folder:
             for ending in ("", *self.loader.side_files):
                 if not ending or source.with_name(source.name + ending).exists():
-                    copy_file(Path(f"{source}{ending}"), folder / f"{self.file_name}{ending}")
+                    duplicate(Path(f"{source}{ending}"), folder / f"{self.file_name}{ending}")
             yield folder
 
     @contextmanager
@@ -274,6 +286,13 @@ def copy_file(source: Path, target: Path) -> None:
             fcntl.ioctl(new, _FICLONE, old.fileno())
             return
     shutil.copyfile(source, target)
+
+
+def _link_file(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # Some file systems have no links.
+        copy_file(source, target)
 
 
 def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:

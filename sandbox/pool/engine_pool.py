@@ -95,12 +95,13 @@ class EnginePool:
     def kill(self, lease: Lease) -> None:
         self.running.in_background(self.running.call(lease.engine.kill, lease.copy))
 
-    async def snapshot(self, lease: Lease) -> BuiltTemplate:
+    async def snapshot(self, lease: Lease, *, set_aside: bool = False) -> BuiltTemplate:
         """A template that holds the copy's committed data, until `forget`."""
         origin, template = lease.built, lease.built.template.passing()
         built = BuiltTemplate(self, template, origin.source, lease.generation, is_snapshot=True)
+        save = lease.engine.set_aside if set_aside else lease.engine.snapshot
         try:
-            await self.running.call(lease.engine.snapshot, lease.copy, template)
+            await self.running.call(save, lease.copy, template)
         except BaseException:
             self.forget(built)
             raise

@@ -1,5 +1,6 @@
 """A sandbox's jobs. One that holds a copy has a worker to itself, which keeps the connection."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from dialects.base import Mode
@@ -23,6 +24,8 @@ SESSION = ("temporary_objects", "settings")
 _OWN_SQL_S = 60
 
 _held: list[Connection] = []
+_resumed: dict[Hashable, list[str]] = {}
+"""What a file's session was resumed with, under the token that it has until it changes."""
 
 
 @dataclass
@@ -59,7 +62,10 @@ def hold(request: Request, database: Database) -> Error | None:
 
 
 def let_go(request: Request, database: Database) -> None:
+    _resumed.clear()
     if _held:
+        if _held[0].copy.path:  # Its next session may come at once, and must not find it locked.
+            _held[0].disconnect(wait=True)
         database.give_back(_held.pop())
 
 
@@ -100,7 +106,8 @@ def session_state(request: Request, database: Database) -> list[str] | None:
         return _held[0].run(sql, EVERYTHING, Mode.STATEMENT, _OWN_SQL_S).rows
 
     try:
-        return database.dialect.session_state(ask)
+        known = _resumed.get(_held[0].change_token()) if _resumed else None
+        return database.dialect.session_state(ask) if known is None else known
     except SqlError:
         return None
 
@@ -110,6 +117,8 @@ def resume(request: Request, database: Database) -> bool:
     try:
         for sql in request.preprocess_sql:
             _held[0].run(sql, EVERYTHING, Mode.STATEMENT, _OWN_SQL_S)
+        if _held[0].copy.path:
+            _resumed[_held[0].change_token()] = list(request.preprocess_sql)
     except SqlError:
         return False
     return True

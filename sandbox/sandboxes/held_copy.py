@@ -95,11 +95,11 @@ class HeldCopy:
             snapshot, statements = self._at_rest
             await self.hold(snapshot)
             resuming = self._request.model_copy(update={"preprocess_sql": statements})
-            if statements and not await self._call(calls.resume, resuming):
+            if not await self._call(calls.resume, resuming):
                 raise CopyLost("its connection could not be opened again")
         return await self._call(function, request)
 
-    async def snapshot(self) -> tuple[BuiltTemplate, list[str]]:
+    async def snapshot(self, *, set_aside: bool = False) -> tuple[BuiltTemplate, list[str]]:
         """Also returns what the connection lost for it."""
         if self._request.privileged:
             raise WrongMoment(
@@ -116,7 +116,7 @@ class HeldCopy:
             self._reconnects = True
         try:
             async with self._drivers.held_back() if self._drivers else nullcontext():
-                snapshot = await engine_pool.snapshot(lease)
+                snapshot = await engine_pool.snapshot(lease, set_aside=set_aside)
         except SqlError as error:
             raise WrongMoment(f"The copy cannot be saved as it is: {error.message}") from None
         except ConnectionLost as error:
@@ -134,7 +134,7 @@ class HeldCopy:
         """Give up the worker, if all that the connection holds can be brought back later."""
         statements = await self._call(calls.session_state, self._request)
         if statements is not None:
-            self._at_rest = (await self.snapshot())[0], tuple(statements)
+            self._at_rest = (await self.snapshot(set_aside=True))[0], tuple(statements)
             await self._give_back_worker()
         return statements is not None
 

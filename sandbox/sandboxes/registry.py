@@ -29,7 +29,7 @@ class Sandboxes:
         self._open: dict[str, tuple[Sandbox, asyncio.TimerHandle]] = {}
         self._endings: LRUCache[str, str] = LRUCache(_ENDINGS_REMEMBERED)
         self._chores: set[asyncio.Future[None]] = set()
-        self._workers = SandboxWorkers(grader, lambda: (each for each, _ in self._open.values()))
+        self._workers = SandboxWorkers(grader, lambda: [each for each, _ in self._open.values()])
 
     def __len__(self) -> int:
         return len(self._open)

@@ -70,21 +70,26 @@ class Sandbox:
         self._grader = grader
         self._origin = built
         self._dialect = built.engine_pool.dialect
+        self.is_a_file = self._dialect.recipe is None
         self._drivers = (
             Drivers(endpoint, request.timeout_s, self.turn, self._after_kill)
             if request.connect
             else None
         )
         self._copy = HeldCopy(request, grader.scheduler, workers, self._drivers)
-        self._hides_state = self._needs_connection = False
+        self._hides_state = self._needs_connection = self._is_going_to_rest = False
         self._writes: tuple[str, ...] = ()
         self._checkpoints: dict[str, tuple[BuiltTemplate | None, tuple[str, ...]]] = {}
         built.users += 1
 
     @property
+    def has_worker(self) -> bool:
+        return self._copy.worker is not None
+
+    @property
     def may_rest(self) -> bool:
         stays = self._hides_state or self._needs_connection or self.request.privileged
-        return self._copy.worker is not None and not (stays or self._drivers)
+        return self.has_worker and not (stays or self._drivers)
 
     @property
     def is_resting(self) -> bool:
@@ -168,18 +173,20 @@ class Sandbox:
 
     async def rest(self) -> None:
         """It is not asked again until it has run more SQL."""
-        self._needs_connection = True
+        self._needs_connection = self._is_going_to_rest = True
         try:
             with suppress(WrongMoment, SandboxFault, EngineUnavailable):
                 self._needs_connection = not await self._copy.rest()
         except CopyLost as loss:
             self.loss = loss
             await self._copy.let_go()
+        finally:
+            self._is_going_to_rest = False
 
     async def close(self) -> None:
         if self._drivers:
             await self._drivers.close()
-        if self.turn.locked() and self._copy.worker:
+        if self.turn.locked() and self._copy.worker and not self._is_going_to_rest:
             self._copy.worker.kill()  # which ends the statement that it is running
         async with self.turn:
             if self._drivers:  # The call that had the turn may have admitted them again.

@@ -1,3 +1,6 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.service import SLOW, Service, Shop, outcome, scratch_home, wait_until
@@ -129,6 +132,59 @@ def test_sandboxes_take_turns_on_one_worker_and_lose_nothing(cramped, name):
     assert boxes[0].run("SELECT COUNT(*) FROM note")["rows"] == [[2]]
     for box in boxes:
         cramped.http.delete(box.path)
+
+
+STEPS = [
+    "INSERT INTO digit VALUES ({n})",
+    "UPDATE digit SET d = d + 100 WHERE d = {n}",
+    "DELETE FROM digit WHERE d = {n}",
+    "CREATE TABLE t{n} AS SELECT * FROM digit",
+    "BEGIN; DELETE FROM digit; ROLLBACK",
+    *["SELECT {own}, SUM(d), COUNT(*) FROM digit"] * 3,
+    "checkpoints",
+    "restore",
+]
+# What to ask, and a write. DuckDB puts one so large in its file, and the others in its log.
+OWN_STEP = {
+    "sqlite": ("last_insert_rowid(), changes(), total_changes()", "DROP TABLE digit"),
+    "duckdb": ("(SELECT COUNT(*) FROM duckdb_tables())", "CREATE TABLE big AS FROM range(500000)"),
+}
+
+
+@pytest.mark.dialects(*OWN_STEP)
+def test_sandboxes_that_rest_answer_as_those_that_never_do(service, cramped, dialect):
+    own, write = OWN_STEP[dialect]
+
+    def play(service, seed):
+        box, chance, seen = Sandbox(Shop(service, dialect)), random.Random(seed), []
+        box.run(f"DELETE FROM digit WHERE d = {seed}")
+        box.post("checkpoints", name="a")
+        for step in (*chance.sample(STEPS, len(STEPS)), write, "SELECT {own}", "restore", STEPS[5]):
+            if step.islower():
+                box.post(step, name="a")
+            else:
+                answer = box.run(step.format(n=chance.randrange(10), own=own))
+                seen.append([answer[key] for key in ("status", "rows", "lost")])
+        service.http.delete(box.path)
+        return seen
+
+    with ThreadPoolExecutor(3) as clients:
+        resting, held = (
+            list(clients.map(play, [each] * 3, range(3))) for each in (cramped, service)
+        )
+    assert resting == held
+    assert {status for seen in held for status, _, _ in seen} == {"ok"}
+
+
+def test_a_sandbox_that_woke_and_then_needs_its_connection_keeps_it(cramped):
+    box, other = (Sandbox(Shop(cramped, "duckdb")) for _ in range(2))
+    for each in (box, other, box):
+        assert each.run("DELETE FROM digit WHERE d = 0")["status"] == "ok"
+    box.run("CREATE TEMP MACRO seven() AS 7")
+    other.post("execute", 429, sql=COUNT)
+    assert box.run("SELECT seven()")["rows"] == [[7]]
+    for each in (box, other):
+        cramped.http.delete(each.path)
 
 
 @pytest.mark.slow
