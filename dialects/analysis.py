@@ -367,7 +367,7 @@ class Volatility:
     def _only_reads(self, sql: str) -> bool:
         if not self._dialect.looks_like_read(sql):
             return False
-        return not (self._on_writes and re.search(r"(?i)insert|update|delete|merge|replace", sql))
+        return not (re.search(r"(?i)insert|update|delete|merge|replace", sql) and self._on_writes)
 
     @cached_property
     def _on_reads(self) -> Variation:

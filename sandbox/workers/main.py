@@ -36,7 +36,7 @@ class _Front:
     """A `lender.FrontChannel`."""
 
     def __init__(self, channel: Channel) -> None:
-        self.has_family = False
+        self.has_family = self.has_golds = False
         self._channel = channel
         self._sending = threading.Lock()  # the watchdog's thread sends too
 
@@ -66,6 +66,8 @@ class _Front:
         return cast(Overgrowth | None, self.listen())
 
     def recall(self, template: Template, key: bytes) -> bytes | None:
+        if not self.has_golds:
+            return None
         self.say(Message.RECALL, template, key)
         return cast(bytes | None, self.listen())
 
@@ -98,7 +100,7 @@ def main(descriptor: int) -> None:
         _collect_rarely()
         front.say(Message.READY, os.getpid())
         while True:
-            job, recalled = front.listen()
+            job, recalled, front.has_golds = front.listen()
             cache.forget(recalled)
             front.say(*_run(Job(*job), front, cache))
 

@@ -75,7 +75,8 @@ class Worker(asyncio.Protocol):
         self.borrower.overgrowth = None
         self._family = job.family
         self._reply = self._loop.create_future()
-        self._send((tuple(job), self.borrower.take_recalled()))
+        has_golds = any(map(self._golds.may_have, built_templates))
+        self._send((tuple(job), self.borrower.take_recalled(), has_golds))
         if not self.alive:
             self._reply.set_exception(WorkerDied("the worker had ended"))
         return self._reply

@@ -4,7 +4,8 @@ While every worker is held by a slow job, one extra worker tries the waiting req
 leash, so that endless queries cannot starve quick ones. No more run at once than that, because
 load must not turn a quick query into a timeout.
 
-A job whose set-up a busy worker has, or is making, steps aside and follows that worker.
+A job whose set-up a busy worker has, or is making, steps aside and follows that worker. Among
+bulk jobs, one on a database that no worker has just begun on goes first.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from cachetools import LRUCache
@@ -31,6 +32,8 @@ _GRACE_AFTER_CANCEL_S = 0.5
 _TIME_LIMITS_A_JOB = 10
 """A job renews its time limit for each check of the gold; one that outlasts them all is stuck."""
 _REVIEW_EVERY_S = 0.05
+_QUICK_JOB_S = 0.05
+_LOOKAHEAD_A_WORKER = 4
 _UNSHARED_FOR_S = 10
 _UNSHARED_REMEMBERED = 4096
 
@@ -43,6 +46,7 @@ class _Ticket:
     may_overtake: bool
     own_worker: Worker | None = None
     """A sandbox's, which only takes a turn here."""
+    may_be_passed: bool = False
     express: bool = False
     followed_since: float | None = None
     """It follows a worker at most once."""
@@ -92,6 +96,7 @@ class Scheduler:
         ticket = _Ticket(
             built_templates[0], family, alone, not (alone or bulk or on), own_worker=on
         )
+        ticket.may_be_passed = bulk and not (alone or on or family)
         self._queue.append(ticket)
         while True:
             worker = await self._seat(ticket, first)
@@ -189,7 +194,7 @@ class Scheduler:
         while queue and not self._alone and self._regular < self._settings.workers:
             if queue[0].alone and self._busy:
                 break
-            ticket = queue.popleft()
+            queue.remove(ticket := self._next_ticket())
             if ticket.seat.cancelled():
                 continue
             if leader := self._leader_for(ticket):
@@ -201,6 +206,16 @@ class Scheduler:
             self._open_express_lane()
         if self._followers:
             self._review_in(_REVIEW_EVERY_S)
+
+    def _next_ticket(self) -> _Ticket:
+        """Of many databases with a few tasks each, one worker then opens each."""
+        now = self._loop.time()
+        opened = {
+            each.built for each in self._busy.values() if now - (each.began or now) < _QUICK_JOB_S
+        }
+        ahead = islice(self._queue, _LOOKAHEAD_A_WORKER * self._settings.workers)
+        passable = takewhile(lambda each: each.may_be_passed, ahead)
+        return next((each for each in passable if each.built not in opened), self._queue[0])
 
     def _leader_for(self, ticket: _Ticket) -> Worker | None:
         family = ticket.family

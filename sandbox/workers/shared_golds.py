@@ -15,6 +15,7 @@ from sandbox.pool.leases import BuiltTemplate
 from sandbox.sources import DatabaseSource
 
 _ENTRY_BYTES = 256
+_PREFIX_LENGTH = 4
 
 
 class SharedGolds:
@@ -27,14 +28,21 @@ class SharedGolds:
         )
         self._makers: dict[Path, str] = {}
         self._unsaved: set[Path] = set()
+        self._templates = set[bytes]()
+        """The `_prefix` of each template that has had a result here."""
+
+    def may_have(self, built: BuiltTemplate) -> bool:
+        """Where it has none, a worker need not ask."""
+        self._file_of(built)
+        return _prefix(built) in self._templates
 
     def get(self, built: BuiltTemplate, key: bytes) -> bytes | None:
-        result = self._results.get((self._file_of(built), key))
+        result = self._results.get((self._file_of(built), _prefix(built) + key))
         self.hits += result is not None
         return result
 
     def put(self, built: BuiltTemplate, key: bytes, result: bytes) -> None:
-        self._keep(file := self._file_of(built), key, result)
+        self._keep(file := self._file_of(built), _prefix(built) + key, result)
         if file:
             self._unsaved.add(file)
 
@@ -53,6 +61,7 @@ class SharedGolds:
     def _keep(self, file: Path | None, key: bytes, result: bytes) -> None:
         if 4 * (len(result) + _ENTRY_BYTES) <= self._results.maxsize:
             self._results[file, key] = result
+            self._templates.add(key[:_PREFIX_LENGTH])
 
     def _file_of(self, built: BuiltTemplate) -> Path | None:
         """None for data that can be deleted through us, and for a server that others configure."""
@@ -72,6 +81,10 @@ class SharedGolds:
             maker, results = marshal.loads(file.read_bytes())
             for key, result in results.items() if maker == self._makers[file] else ():
                 self._keep(file, key, result)
+
+
+def _prefix(built: BuiltTemplate) -> bytes:
+    return built.template.digest[:_PREFIX_LENGTH].encode()
 
 
 @cache

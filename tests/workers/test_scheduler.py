@@ -142,3 +142,20 @@ async def test_a_dead_worker_fails_only_its_own_job_and_its_followers_go_on():
         await rig.tasks["leader"]
     await rig.settle()
     assert rig.on["follower"].alive
+
+
+@on_a_loop
+async def test_bulk_jobs_on_one_database_keep_to_one_worker_while_others_wait(monkeypatch):
+    monkeypatch.setattr(scheduler, "_QUICK_JOB_S", 1000)
+    rig = Rig()
+    await rig.submit("first", database="x")
+    await rig.submit("second", database="y")
+    for name in ("a1", "a2", "b1", "b2"):
+        await rig.submit(name, database=name[0])
+    await rig.submit("request", database="c", bulk=False)
+    one, other = await rig.answer("first"), await rig.answer("second")
+    assert rig.on == {"a1": one, "b1": other}
+    await rig.answer("b1")
+    assert rig.on == {"a1": one, "b2": other}
+    await rig.answer("b2")  # Nothing behind the request passes it, and it passes nothing.
+    assert rig.on == {"a1": one, "a2": other}
