@@ -301,6 +301,8 @@ class Variation(Flag):
     """It may give anything. So may whatever is not known."""
 
 
+_NONE = Variation.NONE
+"""For each word of a statement, even finding a flag by its name is too slow."""
 _BY_KIND = {
     "repeats": Variation.NONE,
     "surroundings": Variation.SURROUNDINGS,
@@ -379,13 +381,17 @@ class Volatility:
         return _union(how for name, how in causes if name not in self._facts.counters)
 
     def _causes(self, sql: str, quotes_to_open: int) -> dict[str, Variation]:
-        words = words_of(sql, self._dialect.syntax)
+        # A database's many definitions would push the tasks' own SQL out of `Query`'s memory.
+        words = (
+            Query(sql, self._dialect) if quotes_to_open else Query.of(sql, self._dialect)
+        ).words
         declared = set(_declared_names(words))
         found: dict[str, Variation] = {}
         for index, word in enumerate(words):
             if word.kind == "string" and quotes_to_open:
                 found |= self._causes(word.text.replace("''", "'"), quotes_to_open - 1)
-            if word.kind != "number" and (how := self._of_word(words, index, declared)):
+            how = _NONE if word.kind == "number" else self._of_word(words, index, declared)
+            if how is not _NONE:
                 found[word.text] = found.get(word.text, how) | how
         return found
 
@@ -393,7 +399,7 @@ class Volatility:
         kind, text = words[index][:2]
         if kind == "mark":
             return self._of_mark(words, index)
-        found = Variation.NONE
+        found = _NONE
         if kind != "name":
             found = self._of_quoted(text)
         if _is_call(words, index):
@@ -406,14 +412,14 @@ class Volatility:
             found |= Variation.SURROUNDINGS
         if text in self._facts.time_types and _casts_computed_text(words, index):
             found |= Variation.SURROUNDINGS
-        return found | self._bare.get(text, Variation.NONE)
+        return found | self._bare[text] if text in self._bare else found
 
     def _of_mark(self, words: list[Word], index: int) -> Variation:
         text, before = words[index].text, words[index - 1]
         if text == "@" and not self._facts.catalog_sql:  # a variable, not an operator
             return Variation.SURROUNDINGS
         is_escaped_name = text == "&" and before.text == "u" and before.end == words[index].start
-        return Variation.CHANCE if is_escaped_name else Variation.NONE
+        return Variation.CHANCE if is_escaped_name else _NONE
 
     def _of_quoted(self, text: str) -> Variation:
         if text.strip() in self._facts.clock_texts:

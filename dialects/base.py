@@ -65,7 +65,7 @@ class Mode(Enum):
     """Text sent whole, as a DB-API cursor sends it: the transaction is left open."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # Each job has one, and slots would double the cost of pickling it.
 class Template:
     dialect: str
     db_id: str
@@ -79,7 +79,7 @@ class Template:
         return replace(self, key=PASSING + os.urandom(8).hex()[1:])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Copy:
     """All that a worker needs to connect. It never holds the administrator's login."""
 

@@ -34,6 +34,22 @@ class Fields:
         """A cell of these keeps the spaces around it."""
 
 
+class _Layout(dict[tuple[str, ...], list[str]]):
+    """How records with the same fields spell the names that are asked for."""
+
+    def __init__(self, fields: tuple[str, ...]) -> None:
+        self._exact = frozenset(fields)
+        self._folded = {fold(name): name for name in fields}
+
+    def __missing__(self, names: tuple[str, ...]) -> list[str]:
+        found = (name if name in self._exact else self._folded.get(fold(name)) for name in names)
+        self[names] = [spelling for spelling in found if spelling is not None]
+        return self[names]
+
+
+_layout = lru_cache(16)(_Layout)
+
+
 @dataclass(frozen=True)
 class Record:
     """`place` is how a message points at it, such as `tasks.csv, line 7`."""
@@ -42,18 +58,17 @@ class Record:
     fields: dict[str, Any]
 
     @cached_property
-    def _folded(self) -> dict[str, str]:
-        return {fold(name): name for name in self.fields}
+    def _layout(self) -> _Layout:
+        return _layout(tuple(self.fields))
 
     def has(self, *names: str) -> bool:
-        return any(fold(name) in self._folded for name in names)
+        return bool(self._layout[names])
 
     def get(self, *names: str) -> Any:
         """The first of these fields that has a value. An exact spelling wins."""
-        for name in names:
-            spelling = name if name in self.fields else self._folded.get(fold(name))
-            if spelling is not None and self.fields[spelling] not in (None, ""):
-                return self.fields[spelling]
+        for spelling in self._layout[names]:
+            if (value := self.fields[spelling]) not in (None, ""):
+                return value
         return None
 
     def text(self, *names: str) -> str | None:

@@ -43,6 +43,9 @@ class SharedWork:
                     del self._open[key]
         return outcome
 
+    def waiters(self, key: Hashable) -> int:
+        return self._open[key].waiters if key in self._open else 0
+
     async def close(self) -> None:
         for work in self._open.values():
             work.task.cancel()

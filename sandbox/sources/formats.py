@@ -110,11 +110,15 @@ def source_files(folder: Path, depth: int = 4) -> Iterator[Path]:
             yield from source_files(child, depth - 1)
 
 
+def beside(database: Path, ending: str) -> Path:
+    """Where SQLite keeps one of a file's logs: beside the file itself, and not a link to it."""
+    return Path(f"{os.path.realpath(database) if database.is_symlink() else database}{ending}")
+
+
 def write_ahead_log(database: Path) -> Path | None:
     """The log beside a SQLite file, if it may hold rows that the file itself does not."""
-    real = Path(os.path.realpath(database))
-    log = real.with_name(real.name + "-wal")
     try:
+        log = beside(database, "-wal")
         return log if log.stat().st_size else None
     except OSError:
         return None

@@ -13,7 +13,7 @@ from dialects.base import Loader
 from dialects.errors import LoadError
 from dialects.files import LARGEST_IMAGE
 from sandbox.sources.descriptions import read_descriptions
-from sandbox.sources.formats import SQLITE, source_files, write_ahead_log
+from sandbox.sources.formats import SQLITE, beside, source_files, write_ahead_log
 
 _DIGEST_LENGTH = 64
 
@@ -51,7 +51,7 @@ class DatabaseSource:
         except OSError:
             return False
         # A log beside it may hold rows, or undo some.
-        logs = (f"{os.path.realpath(self.path)}-{log}" for log in ("wal", "journal"))
+        logs = (beside(self.path, ending) for ending in ("-wal", "-journal"))
         return size <= LARGEST_IMAGE and not any(map(os.path.exists, logs))
 
     @property

@@ -27,14 +27,15 @@ class Duplicates:
             nonlocal is_first
             is_first = True
             ended = await grade()
-            return ended, pickle.dumps(ended[1])  # Its own caller goes on to change it.
+            # Its own caller goes on to change the verdict.
+            return ended, pickle.dumps(ended[1]) if self._shared.waiters(key) > 1 else b""
 
-        key = job.templates, bulk, repr(vars(task) | {"id": None})
+        key = job.templates, bulk, repr(vars(task) | {"id": None, "options": vars(task.options)})
         (kind, verdict, began), original = await self._shared.once(key, first)
         if is_first:
             return kind, verdict, began
         if kind is not Message.REPEATS:
             return await grade()
-        verdict = pickle.loads(original)
+        verdict = pickle.loads(original) if original else verdict  # Or its own caller has left.
         verdict.id, verdict.timings_ms = task.id, {}
         return kind, verdict, began

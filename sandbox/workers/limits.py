@@ -15,20 +15,21 @@ class TooLarge(InvalidTask):
 
 def check_limits(request: Request, settings: Settings) -> None:
     limit = settings.max_sql_bytes
-    code = {name: getattr(request, name) for name in _code_fields(type(request))}
+    given = vars(request)  # A model is slow to say that it lacks a field.
+    code = {name: given[name] for name in _code_fields(type(request))}
     for name in ("candidates", "right_answers", "wrong_answers"):
-        code |= {f"{name}.{n}": sql for n, sql in enumerate(getattr(request, name, ()))}
-    code["checks"] = [text for check in getattr(request, "checks", ()) for text in check.texts]
-    golds = enumerate(getattr(request, "other_golds", ()))
+        code |= {f"{name}.{n}": sql for n, sql in enumerate(given.get(name, ()))}
+    code["checks"] = [text for check in given.get("checks", ()) for text in check.texts]
+    golds = enumerate(given.get("other_golds", ()))
     code |= {f"other_golds.{n}": gold for n, gold in golds if isinstance(gold, tuple)}
     for name, texts in code.items():
         if texts and sum(map(len, texts)) * _LONGEST_CHARACTER > limit:
             size = sum(len(text.encode(errors="replace")) for text in texts)
             if size > limit:
                 raise TooLarge(f"{name}: {size:,} bytes; the limit is {limit:,}")
-    if getattr(request, "max_rows", 0) > settings.max_result_rows:
+    if given.get("max_rows", 0) > settings.max_result_rows:
         raise InvalidTask(f"max_rows: the limit is {settings.max_result_rows:,}")
-    if getattr(request, "test_cases", ()) and not settings.on_loopback and why_unconfined():
+    if given.get("test_cases", ()) and not settings.on_loopback and why_unconfined():
         raise InvalidTask(f"test_cases: accepted on loopback only, because {why_unconfined()}")
 
 

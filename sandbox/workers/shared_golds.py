@@ -12,6 +12,7 @@ from cachetools import LRUCache
 import dialects
 from sandbox import __version__
 from sandbox.pool.leases import BuiltTemplate
+from sandbox.runtimes.base import RuntimeHost
 from sandbox.sources import DatabaseSource
 
 _ENTRY_BYTES = 256
@@ -26,6 +27,7 @@ class SharedGolds:
         self._results: LRUCache[tuple[Path | None, bytes], bytes] = LRUCache(
             budget, lambda result: len(result) + _ENTRY_BYTES
         )
+        self._files: dict[RuntimeHost, Path] = {}
         self._makers: dict[Path, str] = {}
         self._unsaved: set[Path] = set()
         self._templates = set[bytes]()
@@ -69,8 +71,8 @@ class SharedGolds:
         lasts = isinstance(source, DatabaseSource) and not (source.uploaded or built.is_snapshot)
         if not lasts or host.runtime == "external":
             return None
-        file = host.folder / "golds"
-        if file not in self._makers:
+        if (file := self._files.get(host)) is None:
+            file = self._files[host] = host.folder / "golds"
             engine = built.engine_pool.engine.version, built.engine_pool.place, host.options
             self._makers[file] = repr((engine, _code_version()))
             self._load(file)

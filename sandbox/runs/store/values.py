@@ -1,6 +1,5 @@
 """How values are kept in the store's columns. A name has one type in every table."""
 
-import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -48,7 +47,7 @@ def read_rows(names: Sequence[str], records: Iterable[Sequence[Any]]) -> Iterato
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def _moment(value: str | datetime) -> datetime:
