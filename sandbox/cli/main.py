@@ -2,30 +2,44 @@
 
 import io
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from sandbox import __version__
-from sandbox.cli import demo, doctor, engines, evaluate, runs, serve, shell, templates, validate
 from sandbox.cli.common import BAD_INPUT, FAILED, BadInput, err, out
 
-app = typer.Typer(
-    help="Run and grade SQL on real engines, each task on a pristine copy of its database.",
-    epilog="Every flag is also a variable: --data is SQLSANDBOX_DATA.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command("demo")(demo.demo)
-app.command("serve")(serve.serve)
-app.command("eval")(evaluate.evaluate)
-app.command("validate")(validate.validate)
-app.command("shell")(shell.shell)
-app.command("doctor")(doctor.doctor)
-app.add_typer(engines.app, name="engines")
-app.add_typer(templates.app, name="templates")
-app.add_typer(runs.app, name="runs")
+_COMMANDS = {
+    "demo": "demo",
+    "serve": "serve",
+    "eval": "evaluate",
+    "validate": "validate",
+    "shell": "shell",
+    "doctor": "doctor",
+}
+"""The name of each one's module, and of its function there."""
+_GROUPS = ("engines", "templates", "runs")
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """With `only` that command, if there is such a one."""
+    app = typer.Typer(
+        help="Run and grade SQL on real engines, each task on a pristine copy of its database.",
+        epilog="Every flag is also a variable: --data is SQLSANDBOX_DATA.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_options)
+    names = [*_COMMANDS, *_GROUPS]
+    for name in [only] if only in names else names:
+        module = import_module(f"sandbox.cli.{_COMMANDS.get(name, name)}")
+        if name in _GROUPS:
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, _COMMANDS[name]))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -34,7 +48,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
@@ -47,7 +60,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a user's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        application(only=next(iter(sys.argv[1:]), None))()
     except Exception as error:
         if (code := _exit_code(error)) is None:
             raise

@@ -1,7 +1,6 @@
 """YAML and TOML files, which people write by hand."""
 
 import json
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +27,8 @@ def _documents(text: str, name: str) -> list[Any]:
 
             found = load_all(text, name)
         else:
+            import tomllib
+
             found = [tomllib.loads(text)]
         return [json.loads(json.dumps(each, default=str)) for each in found if each]
     except RecursionError:
