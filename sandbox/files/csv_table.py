@@ -11,9 +11,16 @@ from typing import NamedTuple, TextIO
 
 from sandbox.files.record import BadFile, counted, fold, quoted
 
+_FORMULA_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING = frozenset(
+    {"", "na", "n/a", "nan", "null", "none", "nat", "\\n", "-", "?", *_FORMULA_ERRORS}
+)
+"""In lower case. Among numbers or dates these say that there is no value; in text they are text."""
+
 _SEPARATORS = ("\t", ";", "|", ",")  # a comma is the likeliest to be part of a value
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.I)
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 LONGEST_LINE = 2**27
 _SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 2**20
@@ -71,6 +78,12 @@ class CsvTable:
                 row = (row + [""] * width)[:width]
             if width == 1 or row[0].strip() != first or list(map(str.strip, row)) != self.header:
                 yield line, row
+
+    @property
+    def header_stands_out(self) -> bool:
+        """Whether its form tells it from the first rows, if there are any."""
+        rows = [row for _, row in islice(self.rows(), _SAMPLE_ROWS)]
+        return not rows or _heads(self.header, rows, by_case=True)
 
     def _read(self, start: int, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
         self._text.seek(0)
@@ -172,7 +185,8 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
         apart = not _width(rows[n - 1][1])
         narrower = all(_width(above) < min(_width(row), usual) for _, above in wide[:at])
         sentence = at == 1 and header[1].startswith(" ") and not row[1].startswith(" ")
-        signs = sentence + narrower + (at == 1 and _has_number(header))
+        heads = sentence and _heads(row, [below for _, below in wide[2:]], by_case=_all_plain(row))
+        signs = sentence + narrower + heads + (at == 1 and _has_number(header))
         if (apart or signs > 1) and not _has_number(row):
             # Some programs put an empty line after every row.
             following = [below for m, below in wide[2:3] if m == n + 1 and at == 1]
@@ -187,6 +201,24 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
     # If the next row is not cut at all, this is a title, above a header with another separator.
     fits = 2 * fitting >= len(below) and all(len(row) > 1 for row in below[:1])
     return _Layout(separator, rows[place][0], header, (fits, -place))
+
+
+def _heads(row: list[str], below: list[list[str]], *, by_case: bool) -> bool:
+    """A word stands above numbers; or, `by_case`, a name like `unit_price` above other text."""
+    for cell, *column in zip(row, *below, strict=False):
+        name = cell.strip()
+        values = [each.strip() for each in column if each.strip().lower() not in MISSING]
+        if not values or name.lower() in MISSING or _NUMBER.fullmatch(name):
+            continue
+        if all(map(_NUMBER.fullmatch, values)):
+            return True
+        if by_case and _PLAIN_NAME.fullmatch(name) and not any(map(_PLAIN_NAME.fullmatch, values)):
+            return True
+    return False
+
+
+def _all_plain(row: list[str]) -> bool:
+    return all(map(_PLAIN_NAME.fullmatch, row[: _width(row)]))
 
 
 def _has_number(row: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """Feeds a source's files to a loader."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def load(
             # SQLAlchemy is imported only when there are tables to copy: it is large.
             from sandbox.sources.tables.from_sqlite import copy_database
 
-            with _in_sqlite(db_id, parts, Path(folder)) as session:
+            with _in_sqlite(db_id, parts, Path(folder), loader.note) as session:
                 copy_database(name, session, dialect, loader, report)
         else:
             _load_parts(db_id, parts, dialect, loader, report)
@@ -64,7 +64,9 @@ def _is_native(format_: Format, dialect: Dialect) -> bool:
 
 
 @contextmanager
-def _in_sqlite(db_id: str, parts: Sequence[Part], folder: Path) -> Iterator[Session]:
+def _in_sqlite(
+    db_id: str, parts: Sequence[Part], folder: Path, note: Callable[[str], None]
+) -> Iterator[Session]:
     """The source is untrusted, so it is opened as a template would be: in a confined process."""
     sqlite = dialects.get(SQLITE)
     template = Template(SQLITE, parts[0].stem, digest="0" * 64, key="0" * 16)
@@ -73,6 +75,8 @@ def _in_sqlite(db_id: str, parts: Sequence[Part], folder: Path) -> Iterator[Sess
         engine = sqlite.start(host)
         with engine.build(template) as loader:
             _load_parts(db_id, parts, sqlite, loader, lambda done, total: None)
+        for text in loader.notes:
+            note(text)
         session = host.connect(engine.clone(template, Access.READER))
         try:
             yield session
@@ -86,7 +90,7 @@ def _load_parts(
     db_id: str, parts: Sequence[Part], dialect: Dialect, loader: Loader, report: Report
 ) -> None:
     scripts = Scripts(db_id, parts, dialect.include_command)
-    steps = in_order(scripts, dialect.syntax)
+    steps = in_order(scripts, dialect.syntax, loader.note)
     progress = Progress(report, sum(part.size for part in parts))
     for step in steps:
         with _blaming(step.part.name):

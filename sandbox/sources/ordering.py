@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -25,14 +25,14 @@ class Step(NamedTuple):
     """Lines that add foreign keys, to be run once everything else has loaded."""
 
 
-def in_order(scripts: Scripts, syntax: Syntax) -> list[Step]:
+def in_order(scripts: Scripts, syntax: Syntax, note: Callable[[str], None]) -> list[Step]:
     parts = sorted(scripts.outermost(), key=_natural)
     names = [PurePosixPath(part.name).name for part in parts]
     has_tables = any(part.format in TABLES for part in parts)
     if len(parts) == 1 or (all(map(_NUMBERED.match, names)) and not has_tables):
         return [Step(part) for part in parts]
     outlines = {part: _outline(part, scripts, syntax) for part in parts}
-    outlines = {p: o for p, o in outlines.items() if not _is_housekeeping(p, o)} or outlines
+    outlines, last = _without_housekeeping(outlines, note)
     # Rows from CSV files come in no useful order, even within a table.
     postpone = has_tables or _has_cycle(_needs(outlines, postpone=False))
     waiting = sorted(outlines, key=lambda part: _stage(outlines[part]))
@@ -44,7 +44,7 @@ def in_order(scripts: Scripts, syntax: Syntax) -> list[Step]:
         done.add(part)
         references = outlines[part].references if postpone else ()
         steps.append(Step(part, frozenset(n for each in references for n in each.lines or ())))
-    return steps
+    return [*steps, *map(Step, last)]
 
 
 def _natural(part: Part) -> list[str]:
@@ -63,8 +63,30 @@ def _outline(part: Part, scripts: Scripts, syntax: Syntax) -> Outline:
     return own
 
 
+def _without_housekeeping(
+    outlines: dict[Part, Outline], note: Callable[[str], None]
+) -> tuple[dict[Part, Outline], list[Part]]:
+    """Also returns the scripts that only weed out rows, which must wait for those rows."""
+    kept = {part: each for part, each in outlines.items() if not _is_housekeeping(part, each)}
+    if not kept:
+        return outlines, []
+    filled, last = {table for each in kept.values() for table in each.fills}, []
+    for part, outline in outlines.items():
+        if part in kept or outline.includes_others:
+            continue
+        # MySQL's safe mode has people write a WHERE even to empty every table.
+        empties_all = len(filled) > 1 and filled <= outline.trims
+        if outline.trims and not (outline.destroys or empties_all):
+            last.append(part)
+            note(f"{part.name} was run after the other files, since it deletes some of their rows.")
+        else:
+            cause = "since it seems to undo the other files; rename it if it should be"
+            note(f"{part.name} was not run, {cause}.")
+    return kept, last
+
+
 def _is_housekeeping(part: Part, outline: Outline) -> bool:
-    """An installer that only calls the other scripts, or a script that undoes them."""
+    """An installer that only calls the other scripts, or a script that is named for removing."""
     if outline.fills or outline.creates or outline.references:
         return False
     return outline.includes_others or bool(_TEARDOWN.search(part.stem))

@@ -1,4 +1,4 @@
-"""A rough reading of a script: what it creates, fills and needs. It only decides the order."""
+"""A rough reading of a script: what it creates, fills and needs. It decides what runs when."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,8 @@ _FILL = re.compile(
 )
 _ALTER = re.compile(rf"\bALTER\s+TABLE\s+{_NAME}", re.I)
 _USE = re.compile(rf"\b(?:FROM|JOIN|UPDATE|(?:INDEX|TRIGGER)\b[^(]{{0,200}}?\bON)\s+{_NAME}", re.I)
+_TRIM = re.compile(rf"\s*DELETE\s+FROM\s+{_NAME}.*\bWHERE\b", re.I | re.S)
+_DESTROY = re.compile(r"\b(?:DROP|TRUNCATE|DELETE)\b", re.I)
 _REFERENCE = re.compile(rf"\bREFERENCES\s+{_NAME}", re.I)
 _ONLY_A_FOREIGN_KEY = re.compile(
     rf"\s*ALTER\s+TABLE\s+{_NAME}\s+ADD\s+(?:CONSTRAINT\s+{_WORD}\s+)?FOREIGN\s+KEY\b"
@@ -49,6 +51,10 @@ class Outline:
     """All that occur in its CREATE statements."""
     references: list[Reference] = field(default_factory=list)
     includes_others: bool = False
+    trims: set[str] = field(default_factory=set)
+    """The tables from which it deletes some rows."""
+    destroys: bool = False
+    """Whether it drops something, or empties a table."""
 
     def created(self, *kinds: str) -> set[str]:
         return {name for kind in kinds for name in self.creates.get(kind, ())}
@@ -58,6 +64,8 @@ class Outline:
             self.creates.setdefault(kind, set()).update(names)
         self.fills |= included.fills
         self.uses |= included.uses
+        self.trims |= included.trims
+        self.destroys |= included.destroys
         self.words |= included.words
         self.references += [each._replace(lines=None) for each in included.references]
 
@@ -77,6 +85,9 @@ def outline_of(lines: Iterable[str], syntax: Syntax) -> Outline:
         altered = list(map(_plain, _ALTER.findall(code)))
         outline.uses.update(altered, map(_plain, _USE.findall(code)))
         outline.includes_others |= bool(_INCLUDE.search(code))
+        trimmed = _TRIM.match(code)
+        outline.trims.update([_plain(trimmed[1])] if trimmed else ())
+        outline.destroys |= not trimmed and bool(_DESTROY.search(code))
         movable = own_lines if _ONLY_A_FOREIGN_KEY.match(code) else None
         for table in [name for kind, name in created if kind == "table"] + altered:
             parents = map(_plain, _REFERENCE.findall(code))

@@ -24,6 +24,7 @@ ROWS = [
     (2, "FR", None, None),
     (3, "DE", 1234.25, date(2024, 4, 1)),
 ]
+IN_DOUBT = "was taken as the header, though it looks like the rows. If it is one, add a header."
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -108,6 +109,10 @@ def test_a_table_as_people_save_it(form):
         ("first name,n\r\r\nAl,NA\r\r\nBo,3\r\r\n", [("Al", None), ("Bo", 3)]),
         ("Prices, 2024\nitem,price\ntea,1.5\n", [("tea", 1.5)]),
         ("Prices, 2024\nid, item, price\n1, tea, 1.5\n", [(1, "tea", 1.5)]),
+        ("Prices, by country\nItem,Price\ntea,1.5\n", [("tea", 1.5)]),
+        ("Staff, by town\nname,town\nAl,Oslo\n", [("Al", "Oslo")]),
+        ("first name, age\nAl,NA\nBo,3\n", [("Al", None), ("Bo", 3)]),
+        ("first name, town\nal,oslo\nbo,rome\n", [("al", "oslo"), ("bo", "rome")]),
         ("land,2020,2019\nNO,1,2\n", [("NO", 1, 2)]),
         ("0,1\n5,6\n", [(5, 6)]),
         ("n,m\n9223372036854775807,9223372036854775808\n", [(2**63 - 1, str(2**63))]),
@@ -130,6 +135,11 @@ def test_what_cells_become(content, rows):
             ["t.csv: line 4 looks like a total, and was loaded as a row."],
         ),
         ("a\n1984\nEmma\nTotal\nDune\n", []),
+        ("Name,Age\nAl,3\n", []),
+        ("name,town\nAl,Oslo\n", []),
+        ("Al,Oslo\nBo,Rome\n", [f"t.csv: line 1 (Al, Oslo) {IN_DOUBT}"]),
+        ("tea\nmilk\n", [f"t.csv: line 1 (tea) {IN_DOUBT}"]),
+        ("Staff, Oslo\nName,Post\nAl,Cook\n", [f"t.csv: line 1 (Staff, Oslo) {IN_DOUBT}"]),
     ],
 )
 def test_what_may_surprise_is_noted(content, notes):

@@ -53,6 +53,27 @@ def test_a_script_as_people_save_it(upload):
         assert upload.shop.rows("SELECT word FROM t") == [["é;"]]
 
 
+@pytest.mark.dialects("sqlite", "postgresql")
+@pytest.mark.parametrize(
+    ("script", "left", "note"),
+    [
+        ("DELETE FROM t WHERE n = 2;", 2, "was run after the other files"),
+        ("DELETE FROM t;", 3, "was not run"),
+        ("DELETE FROM t WHERE n > 0; DELETE FROM u WHERE n > 0;", 3, "was not run"),
+        ("DELETE FROM t WHERE n = 2; DROP TABLE u;", 3, "was not run"),
+    ],
+)
+def test_a_script_that_deletes_runs_unless_it_undoes_the_rest(upload, script, left, note):
+    schema = "CREATE TABLE t (n INTEGER); CREATE TABLE u (n INTEGER);"
+    rows = (
+        "INSERT INTO t VALUES (1), (2), (3);\nINSERT INTO u VALUES (1);\nCREATE VIEW v AS SELECT 1;"
+    )
+    built = upload(zipped(schema__sql=schema, rows__sql=rows, delete_old__sql=script))
+    assert built["row_counts"] == {"t": left, "u": 1}
+    [said] = built["notes"]
+    assert f"delete_old.sql {note}" in said
+
+
 def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
     upload(SCRIPT)
     assert "line 4" in upload(SCRIPT + "INSERT INTO nowhere VALUES (1);", 422)["detail"]

@@ -5,14 +5,9 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from sandbox.files.csv_table import MISSING
 from sandbox.files.record import quoted
 from sandbox.sources.tables.design import Kind
-
-_FORMULA_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-MISSING = frozenset(
-    {"", "na", "n/a", "nan", "null", "none", "nat", "\\n", "-", "?", *_FORMULA_ERRORS}
-)
-"""In lower case. Among numbers or dates these say that there is no value; in text they are text."""
 
 PARSERS: dict[Kind, Callable[[str], Any]] = {
     "integer": int,

@@ -9,13 +9,13 @@ from typing import Any
 from dialects.base import Dialect, Loader
 from dialects.errors import LoadError, SqlError
 from dialects.values import Row
-from sandbox.files.csv_table import BadRow, CsvTable
+from sandbox.files.csv_table import MISSING, BadRow, CsvTable
 from sandbox.files.record import counted, examples, quoted
 from sandbox.files.text import AS_WINDOWS, open_text
 from sandbox.sources.formats import Format
 from sandbox.sources.parts import Part
 from sandbox.sources.progress import Progress
-from sandbox.sources.tables.cells import MISSING, PARSERS, Ambiguous, Guess, Style, reader
+from sandbox.sources.tables.cells import PARSERS, Ambiguous, Guess, Style, reader
 from sandbox.sources.tables.design import Design, Field
 from sandbox.sources.tables.naming import same
 from sandbox.sources.tables.parquet import read_parquet
@@ -120,6 +120,11 @@ def _read_csv(
 def _check_header(part: Part, table: CsvTable, styles: list[Style | None], loader: Loader) -> None:
     """A file without a header would lose its first row. Years and 1, 2, 3 may be names, though."""
     typed = [(style, name) for style, name in zip(styles, table.header, strict=True) if style]
+    if all(name.lower() in MISSING for _, name in typed) and not table.header_stands_out:
+        loader.note(
+            f"{part.name}: line {table.line} ({examples(table.header)}) was taken as the header,"
+            " though it looks like the rows. If it is one, add a header."
+        )
     if not typed or not all(style.standard(name) for style, name in typed):
         return
     numbers = [float(style.standard(name) or 0) for style, name in typed if style.point]

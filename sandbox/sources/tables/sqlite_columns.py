@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from dialects.base import Storage
 from dialects.values import Row
+from sandbox.files.csv_table import MISSING
 from sandbox.files.record import counted, examples
 from sandbox.files.text import AS_WINDOWS
-from sandbox.sources.tables.cells import MISSING
 from sandbox.sources.tables.design import Field, Kind
 
 Query = Callable[[str], list[Row]]
