@@ -39,6 +39,9 @@ _GIVES_NO_VALUES = COMMAND_WORDS - READ_WORDS - {
     "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH", "EXECUTE", "CALL"
 }  # fmt: skip
 _FLOATS = frozenset({"float4", "float8", "float4[]", "float8[]"})
+_UNREPORTED = """SELECT pg_catalog.current_setting('extra_float_digits'),
+    pg_catalog.current_setting('bytea_output')"""
+_ROW_TYPES = "SELECT 1 FROM pg_type WHERE typtype = 'c' AND ARRAY[oid, typarray] && '{{{}}}'"
 # An earlier session may have made its login read-only.
 _ADOPT = f"BEGIN READ WRITE; {ADOPT}; COMMIT"
 _READ_TAGS = (b"SELECT", b"EXPLAIN")
@@ -72,6 +75,7 @@ class PostgreSQLSession(Session):
             self._wire.close()
             raise ConnectionLost(f"cannot take over the copy: {fault}")
         self._used = False
+        self._usual_styles = self._styles()
         self._changes = self._failed_reads = 0
         self._settings: Row | None = None
         """As they were last read, if nothing has run since."""
@@ -163,15 +167,9 @@ class PostgreSQLSession(Session):
     @contextmanager
     def _printing_in_full(self, sql: str, word: str) -> Iterator[None]:
         """Lifts, for one statement, any setting under which its result would lose something."""
-        wire, lifted = self._wire, {}
-        if self._used and word not in _GIVES_NO_VALUES and not wire.in_failed_transaction:
-            encoding = (wire.reported("client_encoding") or b"").decode()
-            [(digits,)] = wire.send("SHOW extra_float_digits", EVERYTHING).checked().rows
-            if (int(digits) < 1 or encoding != "UTF8") and (types := wire.result_types(sql)) != []:
-                if encoding != "UTF8":
-                    lifted["client_encoding"] = ("UTF8", encoding)
-                if int(digits) < 1 and (types is None or not _FLOATS.isdisjoint(types)):
-                    lifted["extra_float_digits"] = ("1", str(int(digits)))
+        wire = self._wire
+        gives_values = word not in _GIVES_NO_VALUES and not wire.in_failed_transaction
+        lifted = self._settings_to_lift(sql) if self._used and gives_values else {}
         self._used = True
         verb = "SET LOCAL" if wire.in_transaction else "SET"
         for name, (value, _) in lifted.items():
@@ -182,6 +180,39 @@ class PostgreSQLSession(Session):
             if verb == "SET" or wire.in_transaction:
                 for name, (_, value) in lifted.items():
                     wire.send(f"{verb} {name} = '{value}'")
+
+    def _settings_to_lift(self, sql: str) -> dict[str, tuple[str, str]]:
+        """Each with its value for the statement, and the one that it has."""
+        wire = self._wire
+        [(digits, bytea)] = wire.send(_UNREPORTED, EVERYTHING).checked().rows
+        encoding = (wire.reported("client_encoding") or b"").decode()
+        (dates, intervals), (usual_dates, usual_intervals) = self._styles(), self._usual_styles
+        # The second half of DateStyle says how dates are read, and so it stays.
+        usual_dates = f"{usual_dates.partition(',')[0]},{dates.partition(',')[2]}"
+        wanted = {
+            "client_encoding": ("UTF8", encoding),
+            "extra_float_digits": (str(max(int(digits), 1)), digits),
+            "DateStyle": (usual_dates, dates),
+            "IntervalStyle": (usual_intervals, intervals),
+            "bytea_output": ("hex", bytea),
+        }
+        wanted = {name: pair for name, pair in wanted.items() if pair[0] != pair[1]}
+        if not wanted or (types := wire.result_types(sql)) == []:
+            return {}
+        if types and self._has_whole_rows(types):  # Such a text does not say what is a date.
+            return wanted
+        has_floats = types is None or not _FLOATS.isdisjoint(types)
+        names = ("client_encoding", *["extra_float_digits"] * has_floats)
+        return {name: wanted[name] for name in names if name in wanted}
+
+    def _styles(self) -> list[str]:
+        return [(self._wire.reported(n) or b"").decode() for n in ("DateStyle", "IntervalStyle")]
+
+    def _has_whole_rows(self, types: list[str]) -> bool:
+        if any(name.startswith("record") for name in types):
+            return True
+        unnamed = ", ".join(filter(str.isdigit, types))
+        return bool(unnamed and self._inspect(_ROW_TYPES.format(unnamed)).rows)
 
     def _run_on_own_copy(self, sql: str, fetch: Fetch, mode: Mode, *, reads: bool) -> Result:
         wire, self._settings = self._wire, None

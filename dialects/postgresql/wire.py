@@ -152,7 +152,8 @@ class Wire:
             if self._outcome().status == ExecStatus.COMMAND_OK:
                 self._link.send_describe_prepared(b"")
                 shape = self._outcome()
-                types = [TYPE_NAMES.get(shape.ftype(n), "") for n in range(shape.nfields)]
+                oids = map(shape.ftype, range(shape.nfields))
+                types = [TYPE_NAMES.get(oid, str(oid)) for oid in oids]
         except SqlError:  # the encoding lacks one of its characters
             pass
         except psycopg.OperationalError as error:

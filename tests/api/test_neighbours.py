@@ -192,11 +192,30 @@ def test_an_open_alter_role_blocks_no_other_task(shop):
         ("intervalstyle = 'sql_standard'", "INTERVAL '-1 day +2 hours'", "INTERVAL '-1 day'"),
         ("extra_float_digits = -13", "1234.5::float8", "1200::float8"),
         ("bytea_output = 'escape'", "'\\x00ff'::bytea", "'\\x00fe'::bytea"),
+        ("datestyle = 'SQL, DMY'", "ROW(1, DATE '2024-03-01')", "ROW(1, '01/03/2024')"),
+        ("datestyle = 'German'", "ARRAY[ROW(DATE '2024-03-01')]", "ARRAY[ROW('01.03.2024')]"),
+        ("intervalstyle = 'iso_8601'", "ROW(INTERVAL '1 day')", "ROW('P1D')"),
+        ("extra_float_digits = -13", "ROW(1234.5::float8)", "ROW(1200::float8)"),
+        ("bytea_output = 'escape'", "ROW('ab'::bytea)", "ROW('ab')"),
         ("client_encoding = 'LATIN1'", "chr(233) || chr(8364)", "chr(233)"),
     ],
 )
 def test_how_postgresql_prints_changes_no_verdict(shop, setting, right, wrong):
     _changes_no_verdict(shop, setting, right, wrong)
+
+
+@postgresql
+def test_a_tables_row_is_printed_in_its_databases_style(shop):
+    table = (
+        "CREATE TABLE t (d DATE); INSERT INTO t VALUES ('2024-03-01'); CREATE TYPE e AS ENUM ('a')"
+    )
+    own, style = {"db_id": "", "db_sql": table}, "SET datestyle = 'SQL, DMY'"
+    for row in ("t", "array_agg(t)"):
+        gold = f"SELECT {row} FROM t"
+        answer = [style, "BEGIN", f"{gold} WHERE d = '01/03/2024'"]
+        assert outcome(shop.compare(gold, answer, **own)) == PASSED
+    as_text = [style, "SELECT t FROM t", "SELECT d::text, 'a'::e FROM t"]
+    assert shop.rows(as_text, **own) == [["01/03/2024", "a"]]
 
 
 @mysql
