@@ -451,6 +451,8 @@ class Dialect(ABC):
     """Sorts a result's text column by its bytes, where a collation may take `a` for `A`."""
     four_byte_floats: ClassVar[frozenset[str]] = frozenset()
     """The names that results give to such types."""
+    six_digit_floats: ClassVar[frozenset[str]] = frozenset()
+    """Those of them that the engine rounds to six digits when it prints them."""
     has_time_types: ClassVar[bool] = True
     ignores_case_of_tables: ClassVar[bool] = False
     """Whether `Tally` and `tally` name one table, even in quotes."""

@@ -38,7 +38,8 @@ class MySQL(Dialect):
     clock_range = clock.RANGE
     writer = MySQLWriter()
     exact_sort_key = "CAST({name} AS BINARY)"
-    four_byte_floats = frozenset({"float"})
+    four_byte_floats = frozenset({"float", "float(m,d)"})
+    six_digit_floats = frozenset({"float"})
     recipe = RECIPE
     include_command = INCLUDE
     read_words = READ_WORDS

@@ -19,6 +19,7 @@ from dialects.results import EVERYTHING, Column, Fetch, Result, collect, convert
 from dialects.values import Json, Row
 
 _BINARY = 63
+_NO_FIXED_SCALE = 31
 _TYPE_NAMES = {
     FIELD_TYPE.TINY: "tinyint",
     FIELD_TYPE.SHORT: "smallint",
@@ -188,6 +189,8 @@ def _as_written(cell: Any) -> Any:
 
 
 def _type_name(field: Any) -> str:
+    if field.type_code == FIELD_TYPE.FLOAT and field.scale < _NO_FIXED_SCALE:
+        return "float(m,d)"  # which is printed with all its decimals
     if name := _TYPE_NAMES.get(field.type_code):
         return name
     return _TEXT_NAMES.get(field.type_code, ("text", "blob"))[field.charsetnr == _BINARY]

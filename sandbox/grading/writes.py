@@ -87,8 +87,13 @@ def _sides(task: Task, database: Database, gold: Outcome, pred: Outcome) -> Side
     def run(role: Role, scripts: Sequence[Sequence[str]]) -> list[Seen]:
         """The answer has ample time for the probes that the gold got through."""
         if role == "gold":
-            return database.try_out(gold, scripts, task.timeout_s * _GOLDS_SHARE_OF_TIME)
-        return database.try_out(pred, scripts, task.timeout_s)
+            seen = database.try_out(gold, scripts, task.timeout_s * _GOLDS_SHARE_OF_TIME)
+        else:
+            seen = database.try_out(pred, scripts, task.timeout_s)
+        return [
+            [with_widths(r, database.dialect) for r in each] if isinstance(each, list) else each
+            for each in seen
+        ]
 
     made = gold.changes
     return Sides(

@@ -146,3 +146,22 @@ def test_each_server_knows_the_time_zones(shop):
     """Readers and writers are on different servers."""
     gold = "SELECT HOUR(CONVERT_TZ('2024-07-01 12:00', 'UTC', 'Europe/Paris'))"
     assert shop.rows(gold) == shop.rows(f"DELETE FROM sale; {gold}") == [[14]]
+
+
+@pytest.mark.dialects("mysql")
+def test_a_float_that_is_printed_in_six_digits_matches_its_value(shop):
+    table = (
+        "CREATE TABLE t (f FLOAT, scaled FLOAT(9, 2));"
+        " INSERT INTO t VALUES (1234.5649, 12345.7), (-1000004, 1), (0.1, 2), (1.000005, 3)"
+    )
+    view = "CREATE VIEW v AS SELECT {} AS n FROM t"
+    cases = [
+        ("SELECT f FROM t", "SELECT CAST(f AS DOUBLE) FROM t", "passed"),
+        ("SELECT f * 1 FROM t ORDER BY 1", "SELECT f FROM t ORDER BY 1", "passed"),
+        (view.format("f"), view.format("f * 1"), "passed"),
+        ("SELECT f FROM t", "SELECT f * 1.000004 FROM t", "failed"),
+        ("SELECT CAST(9.99999 AS FLOAT)", "SELECT CAST(9.99997 AS FLOAT)", "failed"),
+        ("SELECT MAX(scaled) FROM t", "SELECT 12345.67", "failed"),
+    ]
+    own = {"db_id": "", "db_sql": table}
+    assert [(*case[:2], shop.compare(*case[:2], **own)["status"]) for case in cases] == cases

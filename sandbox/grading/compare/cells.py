@@ -20,13 +20,22 @@ class FourBytes(float):
     __slots__ = ()
 
 
+class SixDigits(FourBytes):
+    """One that the engine has also rounded to six digits, to print it."""
+
+    __slots__ = ()
+
+
 Number = int | float | Decimal
-NUMBERS = frozenset({int, float, Decimal, FourBytes})
+NARROW = frozenset({FourBytes, SixDigits})
+NUMBERS = frozenset({int, float, Decimal, *NARROW})
 
 _NESTED = frozenset({list, tuple, dict, Json})
 _ROUNDING = 1e-12
 _NOISE = 1e-6
 """What four-byte floats add, even to a sum that is given in eight."""
+_PRINTING = 5e-6
+"""The most that rounding to six digits changes."""
 _VISIBLE = 1e-4
 """Numbers this far apart differ at any size, unless their type cannot tell them apart."""
 
@@ -85,14 +94,18 @@ class Tolerance:
             return gap <= max((self.relative or 0) * size, self.absolute or 0)
         if not (gold and pred):
             return gap < _ROUNDING and isinstance(gold or pred, float)
-        is_narrow = type(gold) is FourBytes or type(pred) is FourBytes
+        if (type(gold) is SixDigits and _prints_as(y, x)) or (
+            type(pred) is SixDigits and _prints_as(x, y)
+        ):
+            return True
+        is_narrow = type(gold) in NARROW or type(pred) in NARROW
         return gap <= _ROUNDING * size or (gap <= _NOISE * size and (is_narrow or gap < _VISIBLE))
 
     def reach(self, value: float, *, narrow: bool = False) -> float:
         """No number further from `value` than this is close to it."""
         size = abs(value)
         if self.is_default:
-            noise = _NOISE * size if narrow else min(_NOISE * size, _VISIBLE)
+            noise = _PRINTING * size if narrow else min(_NOISE * size, _VISIBLE)
             return 1.001 * max(_ROUNDING * size, noise, _ROUNDING)
         relative = max(self.relative or 0, 1e-15)
         if relative >= 0.5:
@@ -142,8 +155,8 @@ def normalize(gold: Sequence[Row], pred: Sequence[Row]) -> Normalized:
     for position in range(width):
         cell = itemgetter(position)
         kinds = {*map(type, map(cell, gold)), *map(type, map(cell, pred))}
-        has_fractions = not kinds.isdisjoint((float, Decimal, FourBytes))
-        narrow = narrow or FourBytes in kinds or list in kinds
+        has_fractions = not kinds.isdisjoint((float, Decimal, *NARROW))
+        narrow = narrow or not kinds.isdisjoint(NARROW) or list in kinds
         if has_fractions or not kinds.isdisjoint((list, tuple, dict)):
             inexact.append(position)
         if (
@@ -166,6 +179,14 @@ def as_four_bytes(cell: Any) -> Any:
     if isinstance(cell, list):
         return list(map(as_four_bytes, cell))
     return FourBytes(cell) if type(cell) is float else cell
+
+
+def as_six_digits(cell: Any) -> Any:
+    return SixDigits(cell) if type(cell) is float else cell
+
+
+def _prints_as(value: float, printed: float) -> bool:
+    return float(f"{value:.6g}") == printed
 
 
 def numbers_in(cell: Any) -> Iterator[Number]:

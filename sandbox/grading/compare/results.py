@@ -9,7 +9,7 @@ from dialects.base import Dialect
 from dialects.results import Result, converted
 from dialects.values import Row
 from sandbox.grading.compare import judgement
-from sandbox.grading.compare.cells import Tolerance, as_four_bytes, normalize
+from sandbox.grading.compare.cells import Tolerance, as_four_bytes, as_six_digits, normalize
 from sandbox.grading.compare.columns import arrangements
 from sandbox.grading.compare.judgement import ROWS_SHOWN, Judgement, rows_of, show
 from sandbox.grading.compare.matching import Unpaired, pair_rows
@@ -29,8 +29,9 @@ def same_rows(gold: Sequence[Row], pred: Sequence[Row]) -> bool:
 
 def with_widths(result: Result, dialect: Dialect) -> Result:
     """With its four-byte floats marked as such."""
-    columns = enumerate(result.columns or ())
-    narrow = {n: as_four_bytes for n, column in columns if column.type in dialect.four_byte_floats}
+    marks = dict.fromkeys(dialect.four_byte_floats, as_four_bytes)
+    marks |= dict.fromkeys(dialect.six_digit_floats, as_six_digits)
+    narrow = {n: marks[c.type] for n, c in enumerate(result.columns or ()) if c.type in marks}
     return replace(result, rows=converted(result.rows, narrow)) if narrow else result
 
 
