@@ -73,11 +73,11 @@ def _ways(
     query = Query.of(sql, database.dialect)
     window = GoldOrder(database, alone).window_of(query, alone.result) if has_rows else None
     if window is None:  # It needs the query around it.
-        yield from _upwards_and_downwards(cut)
+        yield from upwards_and_downwards(cut)
     elif window.cuts_a_tie():
         columns = [column.name for column in alone.result.columns or ()]
-        for offsets in _choices(window, likeness):
-            if rows_sql := _rows_at(cut.query, window.keys, offsets):
+        for offsets in choices(window, likeness):
+            if rows_sql := rows_at(cut.query, window.keys, offsets):
                 yield cut.keeping(rows_sql, columns)
 
 
@@ -87,7 +87,7 @@ def _repeats(database: Database, earlier: Script, sql: str) -> bool:
     return all(database.run(script, anew=True).result.rows == first for _ in range(3))
 
 
-def _upwards_and_downwards(cut: Cut) -> Iterator[str]:
+def upwards_and_downwards(cut: Cut) -> Iterator[str]:
     query, sorting = cut.query, cut.query.sorting
     if cut.is_of_a_write or not sorting or sorting.kept is None or sorting.offset is None:
         return
@@ -98,7 +98,7 @@ def _upwards_and_downwards(cut: Cut) -> Iterator[str]:
             yield cut.keeping(sql)
 
 
-def _choices(window: Window, likeness: Callable[[Row], int]) -> Iterator[list[int]]:
+def choices(window: Window, likeness: Callable[[Row], int]) -> Iterator[list[int]]:
     """The places of the rows that the cut may keep."""
     rows, each_tie = window.order.rows, []
     for low, high in window.order.ties():
@@ -112,7 +112,7 @@ def _choices(window: Window, likeness: Callable[[Row], int]) -> Iterator[list[in
         yield sorted(place for places in chosen for place in places)
 
 
-def _rows_at(query: Query, keys: Sequence[str], places: Sequence[int]) -> str | None:
+def rows_at(query: Query, keys: Sequence[str], places: Sequence[int]) -> str | None:
     runs = [[*run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0])]
     pieces = [query.sorted_further(keys, len(run), run[0][1]) for run in runs]
     if len(pieces) == 1 or None in pieces:

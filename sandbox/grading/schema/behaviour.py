@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from dialects.analysis import Query
 from dialects.errors import SqlError
 from dialects.objects import CatalogObject
 from dialects.results import Result, Table
@@ -21,6 +20,12 @@ from sandbox.grading.schema.probing import (
 )
 from sandbox.grading.schema.schema import Schema, words_in
 from sandbox.grading.schema.sorted_calls import in_the_golds_order
+from sandbox.grading.schema.tied_views import (
+    ROWS_PAST_A_CUT,
+    beyond_ties,
+    both_ways,
+    query_of,
+)
 from sandbox.grading.schema.trial_writes import TrialWrites, interleaved
 from sandbox.grading.schema.values import NULL, combinations
 
@@ -29,7 +34,6 @@ _MOST_PROBES = 150
 _FEWEST_PROBES = 12
 _MOST_ROWS_READ = 200_000
 _CALLS_AFTER_WRITES = 40
-_ROWS_PAST_A_CUT = 1000
 
 
 def probe_view(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str | None:
@@ -46,13 +50,13 @@ def probe_view(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> str 
     read = trial.reading(view) if is_plain else wanted.usage[-1]
     seeds = trial.seeds()
     probes = [as_it_is, *seeds, Probe("on new rows", [begin, *refresh, read])]
-    writes = interleaved([trial.writes(table, _WRITES, keep_keys=True) for table in tables])
-    for sql in writes[: _affordable(trial, [view])]:
+    for sql in _writes_to(tables, trial, _affordable(trial, [view])):
         probes.append(Probe(_after(sql, gold), [begin, *gold.dialect.split(sql), *refresh, read]))
     found = prober.disagreement(probes, _gave_rows)
     if found and (lenient := _with_any_of_a_tie(probes, wanted, given, gold, prober)):
         with suppress(Unprobeable):
             found = prober.disagreement(lenient, _gave_rows)
+    found = found and beyond_ties(found, probes, doubt, gold, prober)
     return found or _wrong_order(wanted, given, gold, seeds, prober)
 
 
@@ -64,12 +68,14 @@ def _with_any_of_a_tie(
     prober: Prober,
 ) -> list[Probe]:
     """If the gold's view has a LIMIT, the same probes, allowing any of the rows that tie there."""
-    query = _query_of(wanted, gold)
+    query = query_of(wanted, gold)
     sorting = query.sorting
     if not (sorting and sorting.keys and sorting.kept) or sorting.offset is None:
         return []
     start = sorting.offset
-    sorts = _both_ways(query, wanted, start + sorting.kept + _ROWS_PAST_A_CUT, 0)
+    sorts = both_ways(
+        query, len(wanted.items("columns")), start + sorting.kept + ROWS_PAST_A_CUT, 0
+    )
     if not (sorts and _any_is_known(prober.run("gold", [sorts]))):
         return []
 
@@ -90,18 +96,6 @@ def _with_any_of_a_tie(
     return [lenient(each) if each.label else each for each in probes]
 
 
-def _query_of(view: CatalogObject, gold: Schema) -> Query:
-    return Query.of(view.text("query").strip(), gold.dialect)
-
-
-def _both_ways(query: Query, view: CatalogObject, count: int | None, offset: int) -> list[str]:
-    """The view's query with its ties broken upwards and downwards, if it can be edited so."""
-    upwards = [str(n + 1) for n in range(len(view.items("columns")))]
-    downwards = [f"{key} {query.dialect.reversed_sort}" for key in upwards]
-    up, down = (query.sorted_further(by, count, offset) for by in (upwards, downwards))
-    return [up, down] if up and down else []
-
-
 def _wrong_order(
     wanted: CatalogObject,
     given: CatalogObject,
@@ -110,11 +104,11 @@ def _wrong_order(
     prober: Prober,
 ) -> str | None:
     """Rows that tie may swap. To find them, the gold's query is sorted further, both ways."""
-    query = _query_of(wanted, gold)
+    query = query_of(wanted, gold)
     sorting = query.sorting if wanted.kind == "view" else None
     if not (sorting and sorting.keys) or sorting.offset is None:
         return None
-    sorts = _both_ways(query, wanted, sorting.kept, sorting.offset)
+    sorts = both_ways(query, len(wanted.items("columns")), sorting.kept, sorting.offset)
     start = [each.gold for each in seeds]
     seen = prober.run("gold", [*start, *([sql] for sql in sorts)])[len(start) :]
     if len(seen) != 2 or not all(isinstance(each, list) and is_known(each) for each in seen):
@@ -146,9 +140,13 @@ def probe_trigger(doubt: Doubt, gold: Schema, pred: Schema, prober: Prober) -> s
     sources = [target.name] * (1 + len(touched)) + [table.name for table in others]
     events = sorted({event for each in doubt.gold for event in each.items("events")})
     begin = [gold.dialect.begin, *["SET CONSTRAINTS ALL IMMEDIATE"] * _is_deferred(doubt)]
+    most = _affordable(trial, [target, *others])
+    writes = interleaved(
+        [trial.writes(target, events)[:most], trial.firings(target, events)[: most // 2]]
+    )
     probes = [
         Probe(_after(sql, gold), [*begin, *gold.dialect.split(sql), *reads], None, sources)
-        for sql in trial.writes(target, events)[: _affordable(trial, [target, *others])]
+        for sql in writes
     ]
 
     def has_an_effect(seen: list[Seen]) -> bool:
@@ -179,10 +177,8 @@ def probe_routine(
         calls = _Calls(doubt, gold, trial, tables if _may_write(texts) else [], commits)
         rows = combinations(pools, _affordable(trial, calls.watched))
         probes = [calls.nothing, *map(calls.with_arguments, rows)]
-        writes = interleaved([trial.writes(table, _WRITES, keep_keys=True) for table in tables])
-        for n, sql in enumerate(
-            [] if commits else writes[: min(_CALLS_AFTER_WRITES, _affordable(trial, tables))]
-        ):
+        most = 0 if commits else min(_CALLS_AFTER_WRITES, _affordable(trial, tables))
+        for n, sql in enumerate(_writes_to(tables, trial, most)):
             probes.append(calls.with_arguments(rows[n % min(len(rows), 3)], sql))
         try:
             found = prober.disagreement(
@@ -244,6 +240,12 @@ def _reached(doubt: Doubt, gold: Schema, pred: Schema, *more: str) -> tuple[list
     others, rest = pred.reached_from(each.text(doubt.attribute) for each in doubt.pred)
     tables += [table for each in others if (table := gold.relation(each.name))]
     return list(dict.fromkeys(tables)), texts + rest
+
+
+def _writes_to(tables: Sequence[Table], trial: TrialWrites, most: int) -> list[str]:
+    """Those to several tables at once come on top, and take no other's place."""
+    single = interleaved([trial.writes(table, _WRITES, keep_keys=True) for table in tables])
+    return interleaved([single[:most], trial.levellings(tables)[: most // 2]])
 
 
 def _affordable(trial: TrialWrites, tables: Sequence[Table]) -> int:

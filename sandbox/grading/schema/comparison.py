@@ -13,6 +13,7 @@ from dialects.objects import (
     CatalogObject,
 )
 from sandbox.grading.compare.judgement import Judgement
+from sandbox.grading.schema import signatures
 from sandbox.grading.schema.findings import Doubt, extra, missing, unlike
 from sandbox.grading.schema.schema import NAMELESS, VIEWS, Meaning, Schema, without_sizes
 
@@ -67,7 +68,7 @@ class Comparison:
                 yield from self._pair(gold[key], pred[key], before.get(key))
 
     def _may_add(self, each: CatalogObject) -> bool:
-        if each.get(HIDES_A_BUILT_IN):
+        if each.get(HIDES_A_BUILT_IN) or self._takes_calls(each):
             return False
         if each.kind in _MAY_BE_ADDED:
             parents = (
@@ -76,6 +77,11 @@ class Comparison:
             return not any(map(self._gold.relation, parents))  # which would show its rows
         is_remark = [name for name, _ in each.attributes] == ["comment"]
         return is_remark or (bool(each.parent) and not self._gold.members(self._pred.family(each)))
+
+    def _takes_calls(self, added: CatalogObject) -> bool:
+        """An overload gets the calls that suit its types better, or makes them ambiguous."""
+        namesakes = self._gold.members(self._pred.family(added))
+        return any(signatures.compete(each, added, self._gold.dialect.syntax) for each in namesakes)
 
     def _serves_a_trigger(self, each: CatalogObject) -> bool:
         """Such a function is judged with its trigger."""
@@ -99,6 +105,11 @@ class Comparison:
             ignored = ("function", "language", *["start"] * is_means)
             differing += [name for name in details if name not in ignored]
         if gold.kind == "routine":
+            if "result" in differing and signatures.give_the_same_set(gold, pred):
+                differing.remove("result")
+            if signatures.swap_results(gold, pred):
+                names = (", ".join(signatures.result_names(each)) for each in (gold, pred))
+                yield unlike(gold, "results", *names)
             differing += [
                 name for name in _routines_details(gold, pred, old) if name not in differing
             ]

@@ -16,6 +16,7 @@ from sandbox.grading.schema.values import (
     family_of,
     literal,
     nearest_first,
+    neutrals_in,
     type_in_use,
 )
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 Cells = dict[str, str]
 """Literals, by the names of their columns."""
+Levels = dict[Table, Cells]
 
 _SAMPLED = 12
 _ADDRESSED = 5
@@ -38,6 +40,7 @@ _COUNTING = frozenset(
 )
 _LARGEST_BATCH = 1000
 _COUNTS_TRIED = 3
+_LEADS = 3
 
 
 @dataclass
@@ -97,8 +100,36 @@ class TrialWrites:
             rows = (self._new_row(table, 4) | cells for cells in self._on_the_edges(table, 2))
             chosen += [(self._insert(table, [row]) for row in rows), self._batches(table)]
         if "UPDATE" in events and not keep_keys:
-            chosen.append(self._transitions(table))
+            chosen += [self._transitions(table), self._with_new_keys(table)]
         return interleaved(list(map(list, chosen)))
+
+    def levellings(self, tables: Sequence[Table]) -> list[str]:
+        """Scripts that bring arithmetic on several columns, of any tables, to a constant."""
+        found = []
+        for levels, (table, name) in self._levels(tables):
+            found.append(self._levelled(levels))
+            # For a total over several rows: all of it in one of them.
+            others = levels | {table: levels[table] | {name: "0"}}
+            for where in self._addresses(table)[:1] if "sum" in self._words else ():
+                one = self._update(table, {name: levels[table][name]}, where)
+                found.append(f"{self._levelled(others)};\n{one}")
+        return found
+
+    def firings(self, target: Table, events: Sequence[str]) -> list[str]:
+        """As `levellings`, where the last write fires the target's trigger."""
+        found = []
+        for levels, _ in self._levels(self._tables):
+            cells = levels.pop(target, {})
+            insert = self._insert(target, [self._new_row(target, 4) | cells])
+            last = {"INSERT": insert}
+            for where in self._addresses(target)[:1]:
+                idle = self._quote(self._writable(target)[-1].name)
+                change = cells or {self._writable(target)[-1].name: idle}
+                last["UPDATE"] = self._update(target, change, where)
+                last["DELETE"] = f"{last['UPDATE']};\nDELETE FROM {_name(target)} WHERE {where}"
+            start = [self._levelled(levels)] * bool(levels)
+            found += [";\n".join([*start, last[event]]) for event in events if event in last]
+        return found
 
     def values_like(self, type_name: str) -> list[str]:
         """Some that the tables hold, in the columns that the SQL names."""
@@ -284,6 +315,80 @@ class TrialWrites:
         pools = self._edges(table)
         rows = nearest_first(list(pools.values()), _EDGE_ROWS) if len(pools) >= least else ()
         return [dict(zip(pools, row, strict=True)) for row in rows]
+
+    def _levels(self, tables: Sequence[Table]) -> Iterator[tuple[Levels, tuple[Table, str]]]:
+        """One column at a constant, and the others at what leaves a product or a sum as it is."""
+        syntax = self._gold.dialect.syntax
+        parts = [part for text in self._texts for part in conditions_in(text, syntax)]
+        neutrals = list(dict.fromkeys(n for part in parts for n in neutrals_in(part, syntax)))
+        amounts = [(table, each.name) for table in tables for each in self._amounts(table)]
+        if len(amounts) < 2:
+            return
+        computing = [part for part in parts if neutrals_in(part, syntax)]
+        operands = words_in(" ".join(computing))
+        leads = sorted(amounts, key=lambda each: not words_in(each[1]) <= operands)[:_LEADS]
+        constants = self._gold.constants([*computing, *self._texts]).amounts()
+        for constant, neutral, lead in product(constants, neutrals, leads):
+            levels: Levels = {}
+            for table, name in amounts:
+                value = f"{constant:f}" if (table, name) == lead else neutral
+                levels.setdefault(table, {})[name] = value
+            yield levels, lead
+
+    def _amounts(self, table: Table) -> list[TableColumn]:
+        """The numbers that the SQL names, other than keys."""
+        keys = self._unique(table) | {name for key in table.foreign_keys for name in key.columns}
+        return [
+            c for c in self._named(table) if family_of(c.type) in NUMERIC and c.name not in keys
+        ]
+
+    def _levelled(self, levels: Levels) -> str:
+        return ";\n".join(self._update(t, cells, self._in_reach(t)) for t, cells in levels.items())
+
+    def _in_reach(self, table: Table) -> str:
+        """All its rows; or of a large table, a few, and those that other tables' few refer to."""
+        if self._samples[table.name].count <= _READ_WHOLE:
+            return "1 = 1"
+        found = self._addresses(table)
+        for child in self._tables:
+            keys = (key for key in child.foreign_keys if self._gold.relation(key.table) == table)
+            for key, row in product(keys, self._samples[child.name].rows[:_ADDRESSED]):
+                pairs = zip(key.columns, key.referred_columns, strict=False)
+                found.append(
+                    self._equal({name: row.get(own, NULL) for own, name in pairs}, " AND ")
+                )
+        return " OR ".join(f"({each})" for each in found if each) or "1 = 0"
+
+    def _update(self, table: Table, cells: Cells, where: str) -> str:
+        return f"UPDATE {_name(table)} SET {self._equal(cells, ', ')} WHERE {where}"
+
+    def _equal(self, cells: Cells, joint: str) -> str:
+        return joint.join(f"{self._quote(name)} = {value}" for name, value in cells.items())
+
+    def _with_new_keys(self, table: Table) -> Iterator[str]:
+        """A key changes along with another column, for a trigger that watches only that one."""
+        unique, row = self._unique(table), self._new_row(table, 4)
+        named = [column for column in self._named(table) if column.name in row]
+        moved = self._new_row(table, 9, 1)
+        keys = {c.name: moved[c.name] for c in named if c.name in unique}
+        # A new row too, where foreign keys hold all the others in place.
+        own = self._equal({name: row[name] for name in keys}, " AND ")
+        places = [
+            (f"{self._insert(table, [row])};\n", own),
+            *(("", w) for w in self._addresses(table)[:1]),
+        ]
+        lists = []
+        for column in (c for c in named if keys and c.name not in unique):
+            name = self._quote(column.name)
+            steps = [f"{name} + 1", f"{name} - 1"] * (column in self._amounts(table))
+            values = [*steps, *self._pool(table, column)[:_ADDRESSED]]
+            lists.append(
+                [
+                    start + self._update(table, keys | {column.name: value}, where)
+                    for value, (start, where) in product(values, places)
+                ]
+            )
+        yield from interleaved(lists)
 
     def _transitions(self, table: Table) -> Iterator[str]:
         """For SQL that compares a row's old and new cells: by a constant, or between two."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import product
+from itertools import pairwise, product
 from math import floor, prod
 from operator import add, mul, sub, truediv
 from typing import Any
@@ -40,6 +40,7 @@ _UNDONE_BY: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
     "+": sub,
     "-": add,
 }
+_NEUTRALS = {"*": "1", "/": "1", "+": "0", "-": "0"}
 _JOINTS = names("and or where on having when then else if from select set group order")
 _FAMILIES = {
     "array": r"\[\]$",
@@ -254,6 +255,17 @@ def conditions_in(sql: str, syntax: Syntax) -> Iterator[str]:
             start = piece.end
         in_between = piece.word == "between" or (in_between and piece.word != "and")
     yield sql[start:]
+
+
+def neutrals_in(sql: str, syntax: Syntax) -> list[str]:
+    """For each operator between two terms, the operand that changes nothing: 1 for a product."""
+    return [
+        _NEUTRALS[piece.value]
+        for before, piece in pairwise(pieces(sql, syntax))
+        if piece.kind == "sign"
+        and piece.value in _NEUTRALS
+        and (before.kind != "sign" or before.value == ")")
+    ]
 
 
 def combinations(pools: Sequence[Sequence[str]], most: int) -> list[tuple[str, ...]]:
