@@ -169,6 +169,7 @@ class PostgreSQLSession(Session):
         """Lifts, for one statement, any setting under which its result would lose something."""
         wire = self._wire
         gives_values = word not in _GIVES_NO_VALUES and not wire.in_failed_transaction
+        gives_values &= word != "SHOW"  # Our query would take a snapshot, before SET TRANSACTION.
         lifted = self._settings_to_lift(sql) if self._used and gives_values else {}
         self._used = True
         verb = "SET LOCAL" if wire.in_transaction else "SET"

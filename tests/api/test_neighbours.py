@@ -205,6 +205,13 @@ def test_how_postgresql_prints_changes_no_verdict(shop, setting, right, wrong):
 
 
 @postgresql
+def test_showing_a_setting_leaves_the_isolation_level_open(shop):
+    shown = "SHOW transaction_isolation"
+    script = ["BEGIN", shown, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", shown]
+    assert shop.rows(script) == [["serializable"]]
+
+
+@postgresql
 def test_a_tables_row_is_printed_in_its_databases_style(shop):
     table = (
         "CREATE TABLE t (d DATE); INSERT INTO t VALUES ('2024-03-01'); CREATE TYPE e AS ENUM ('a')"
