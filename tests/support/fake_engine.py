@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import dialects
 from dialects.base import Copy, Engine
 from dialects.errors import ConnectionLost, NoRoom
+from dialects.host import EngineOptions
 from dialects.results import Catalog
 from sandbox.pool.engine_pool import EnginePool
 from sandbox.pool.templates import Templates
@@ -108,6 +109,7 @@ class FakePool:
         host = SimpleNamespace(
             dialect=dialects.get("sqlite"),
             settings=Settings(home=home, workers=2, **settings),
+            options=EngineOptions(),
             folder=home,
             runtime="external",
             connect=lambda copy: session,
