@@ -3,12 +3,14 @@ import json
 import re
 import signal
 import subprocess
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from sandbox.runs.store import Store
 from sandbox.settings import Settings
-from tests.support.service import COMMAND, DATA, environment, run_command, wait_until
+from tests.support.service import COMMAND, DATA, SLOW, environment, run_command, wait_until
 
 TASKS = [
     {
@@ -169,3 +171,34 @@ def test_templates_and_doctor(command, home):
         "MySQL +missing .*SQLSANDBOX_MYSQL_BIN", command("doctor", mysql_bin=home).stdout
     )
     assert "0 failed" in command("doctor", "--conformance", "sqlite").stdout
+
+
+@pytest.mark.parametrize("end", [None, signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_eval(file, home, end):
+    task = {
+        "db_id": "shop",
+        "gold_sql": "SELECT 1",
+        "pred_sql": SLOW,
+        "timeout_s": 200 if end else 3,
+    }
+    tasks = file("endless.json", [task, {**task, "pred_sql": f" {SLOW}"}])
+    process = psutil.Popen([COMMAND, "eval", tasks], env=environment(home, data=DATA, workers=2))
+    started = set()
+
+    def has_its_sessions():
+        with suppress(psutil.NoSuchProcess):
+            started.update(process.children(recursive=True))
+        # The workers' parent, two workers, the fork server, its two branches and their children.
+        return len(started) >= 8
+
+    wait_until(has_its_sessions, "both queries run")
+    if end:
+        process.send_signal(end)
+    process.wait()
+
+    def is_running(each):
+        with suppress(psutil.NoSuchProcess):
+            return each.is_running() and each.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    wait_until(lambda: not any(map(is_running, started)), "all have ended")
