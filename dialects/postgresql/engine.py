@@ -38,6 +38,9 @@ _GOODBYE_PAUSES_S = (0.001, 0.002, 0.004, 0.008, 0.016, 0.05, *[0.1] * 50)
 _LOCALES = ("en_US.UTF-8", "C.UTF-8", "C")
 # After any backend's crash the server recovers by itself, with new processes.
 _CHECKPOINTER = "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'"
+_OWN_TABLES = """SELECT oid::regclass::text FROM pg_class
+    WHERE oid >= 16384 AND relkind IN ('r', 'm', 'p') AND relpersistence <> 't'"""
+_FEW_TABLES = 32
 _SESSION_SETTINGS = {
     "max_parallel_workers_per_gather": "0",  # a parallel sum of floats differs from run to run
     "synchronize_seqscans": "off",
@@ -287,7 +290,11 @@ class PostgreSQLEngine(Engine):
         self._end_connections(name)
         if self._superuser:
             run(guards.DROP_TRIGGER_SWITCH, name)
-        run("VACUUM (FREEZE, ANALYZE)", name)  # It runs the indexes' functions, as their owner.
+        # With few tables, the catalogs' statistics from template0 will do.
+        own = [table for (table,) in run(_OWN_TABLES, name)]
+        tables = ", ".join(own) if len(own) < _FEW_TABLES else ""
+        # It runs the indexes' functions, as their owner.
+        run(f"VACUUM (FREEZE, ANALYZE) {tables}", name)
         self._take_from(name, name)
         run("VACUUM (FREEZE, INDEX_CLEANUP false)", name)
         run("SELECT", name)  # A login writes the catalog's cache file, which each copy then has.

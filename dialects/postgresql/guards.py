@@ -5,13 +5,20 @@ import re
 from dialects.postgresql.roles import IS_SHOWN
 from dialects.postgresql.script import split
 
-_HARMLESS_VOLATILE = (
-    "^(random|random_normal|gen_random_uuid|uuidv[47]|clock_timestamp|timeofday|bernoulli|system"
-    "|pg_sleep.*|pg_(relation|table|indexes|total_relation)_size)$"
+
+def _named(patterns: str) -> str:
+    """Only `%` is special. Regular expressions would double the time to make a reader."""
+    escaped = patterns.replace("_", "\\_").split()
+    return f"p.proname LIKE ANY (string_to_array($${','.join(escaped)}$$, ','))"
+
+
+_HARMLESS_VOLATILE = _named(
+    """random random_normal gen_random_uuid uuidv4 uuidv7 clock_timestamp timeofday bernoulli system
+    pg_sleep% pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size"""
 )
-_SHOWS_THE_READER = (
-    "^(pg_stat_get_.*|current_setting|pg_show_all_settings|pg_cursor|pg_prepared_statement"
-    "|has_function_privilege|aclexplode)$"
+_SHOWS_THE_READER = _named(
+    """pg_stat_get_% current_setting pg_show_all_settings pg_cursor pg_prepared_statement
+    has_function_privilege aclexplode"""
 )
 
 # Without a volatile function a SELECT can change nothing, not even its session, and without a
@@ -22,8 +29,7 @@ UPDATE pg_catalog.pg_proc p SET proacl = ARRAY[makeaclitem(10, 10, 'EXECUTE', fa
 FROM pg_catalog.pg_language l
 WHERE l.oid = p.prolang AND CASE
     WHEN p.pronamespace = 'pg_catalog'::regnamespace
-    THEN p.provolatile = 'v' AND p.proname !~ '{_HARMLESS_VOLATILE}'
-        OR p.proname ~ '{_SHOWS_THE_READER}'
+    THEN p.provolatile = 'v' AND NOT {_HARMLESS_VOLATILE} OR {_SHOWS_THE_READER}
     ELSE p.provolatile = 'v'
         OR l.lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')
         OR l.lanname = 'plpgsql' AND p.prosrc ~* 'exception'

@@ -1,6 +1,7 @@
 """One borrowed copy, from its set-up to its clean-up."""
 
 import hashlib
+import math
 import time
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
@@ -161,30 +162,40 @@ class TaskCopy:
         return result
 
     def run_capped(
-        self, sql: str, cap: int, mode: Mode, timeout_s: float, *, is_gold: bool = False
+        self, sql: str, cap: int, mode: Mode, timeout_s: float, *, is_gold: bool, keep_rest: bool
     ) -> Result:
         """The first `cap` rows of a statement that runs to its end.
 
-        The rest are often wanted next, so a reader remembers them instead of dropping them.
+        With `keep_rest`, a reader remembers the other rows, for a `run` that wants them all.
         """
-        whole, volatility = whole_result(self.settings), self._volatility
-        capped = Fetch(cap, whole.max_bytes, finish=True)
-        reads_on = not self.is_private and timeout_s >= _TIME_TO_READ_ON_S and cap < whole.max_rows
-        if reads_on and volatility and self.dialect.looks_like_read(sql):
-            read = Read(self.connection.copy.template, self.setup_key, mode, sql, whole)
-            if not volatility.of([sql]) and (
-                found := self._read_on(read, capped, timeout_s, is_gold)
-            ):
-                return found
-        return self.run(sql, capped, mode, timeout_s, is_gold=is_gold)
+        read, volatility = self._whole_read(sql, mode), self._volatility
+        most_rows, most_bytes, _ = read.fetch
+        capped = fetch = Fetch(cap, most_bytes, finish=True)
+        if keep_rest and timeout_s >= _TIME_TO_READ_ON_S:
+            fetch = Fetch(most_rows, min(most_bytes, _READ_ON_BYTES), finish=True)
+        is_safe = not self.is_private and cap < most_rows and self.dialect.looks_like_read(sql)
+        repeats = is_safe and volatility and not volatility.of([sql])
+        found = self._read_on(read, capped, fetch, timeout_s, is_gold) if repeats else None
+        return found or self.run(sql, capped, mode, timeout_s, is_gold=is_gold)
 
-    def _read_on(self, read: Read, capped: Fetch, timeout_s: float, is_gold: bool) -> Result | None:
+    def known_gold(self, sql: str, mode: Mode) -> Result | None:
+        """Its whole result on a reader, if that is remembered."""
+        if self.is_private or not self.repeats:
+            return None
+        return self._recall(self._whole_read(sql, mode), math.inf, is_gold=True)
+
+    def _whole_read(self, sql: str, mode: Mode) -> Read:
+        whole = whole_result(self.settings)
+        return Read(self.connection.copy.template, self.setup_key, mode, sql, whole)
+
+    def _read_on(
+        self, read: Read, capped: Fetch, fetch: Fetch, timeout_s: float, is_gold: bool
+    ) -> Result | None:
         """None if the rows past the cap got in the way."""
         cap, cut_read = capped.max_rows, read._replace(fetch=capped)
         for each in (read, cut_read):
             if known := self._recall(each, timeout_s, is_gold):
                 return _cut(known, cap)
-        fetch = Fetch(read.fetch.max_rows, min(capped.max_bytes, _READ_ON_BYTES), finish=True)
         started = time.perf_counter()
         try:
             result = self.connection.run(read.sql, fetch, read.mode, timeout_s)

@@ -74,7 +74,10 @@ class Helpers:
         last, cap = Result(), self.quirks.row_cap
         for unit in units_of(self.copy.dialect, [sql], mode):
             if cap:
-                run = partial(self.copy.run_capped, unit, cap, mode, is_gold=as_gold)
+                keep = as_gold or not self._gold_is_short
+                run = partial(
+                    self.copy.run_capped, unit, cap, mode, is_gold=as_gold, keep_rest=keep
+                )
             else:
                 run = partial(self.copy.run, unit, self._whole, mode, is_gold=as_gold)
             result = self.calling(run, limit_s)
@@ -146,6 +149,13 @@ class Helpers:
             return call(max(seconds, 0.001))
         except (SqlError, ConnectionLost) as error:
             raise self.copy.notes.blame(error) from None
+
+    @cached_property
+    def _gold_is_short(self) -> bool:
+        """Then an answer that reaches the cap will hardly pass, and its other rows go unused."""
+        gold, cap = self.task.gold_sql, self.quirks.row_cap
+        known = self.copy.known_gold(gold[-1], Mode.ITEM) if gold else None
+        return bool(known and cap and len(known.rows) < cap)
 
     @cached_property
     def _gold_items(self) -> dict[str, int]:
