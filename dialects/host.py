@@ -59,6 +59,7 @@ class Program:
     accepts: Callable[[str], bool] = lambda version: True
     """Whether the output of `binary --version` shows the right product."""
     stop_signal: signal.Signals = signal.SIGTERM
+    """SIGKILL if the engine leaves its data whole or never uses it again. For containers too."""
     limit_each_process: bool = False
     """The server forks for each connection, so the memory limit can apply to each."""
     starts_alike: bool = False
@@ -99,8 +100,6 @@ class Recipe:
     """The default: the benchmarks' own, where that can be had."""
     program: Program | None = None
     image: Image | None = None
-    stops_by_kill: bool = False
-    """Its own shutdown is slow, so its engine leaves the data whole, or never uses it again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,8 +109,8 @@ class EngineOptions:
     memory_mb: int = 2048
     extensions: tuple[str, ...] = ()
     parallel_tasks: int = 2
-    keeps_readers: bool = False
-    """What readers have used may stay for the next start."""
+    keeps_copies: bool = False
+    """Pristine copies may stay for the next start."""
 
 
 class Tools(Protocol):

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 _GRADING_COMMANDS = ("demo", "eval", "validate")
@@ -9,6 +10,15 @@ _OBJECTS_A_COLLECTION = 50_000
 
 
 def main() -> None:
+    try:
+        _load_and_run()
+    except KeyboardInterrupt:  # during the imports
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # The collections at exit would walk every module, for nothing.
+
+
+def _load_and_run() -> None:
     gc.disable()  # What the imports make is kept.
     # To find its plugins, pydantic would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
@@ -21,10 +31,7 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     gc.enable()
-    try:
-        run_command()
-    finally:
-        gc.freeze()  # The collections at exit would walk every module, for nothing.
+    run_command()
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import ipaddress
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
@@ -135,6 +135,13 @@ class Settings(_FromEnvironment):
     def without_secrets(self) -> Self:
         engines = {name: own.model_copy(update={"dsn": None}) for name, own in self.engines.items()}
         return self.model_copy(update={"api_key": None, "store_url": None, "engines": engines})
+
+
+def environment_has_secrets() -> bool:
+    fields = {**Settings.model_fields, **EngineSettings.model_fields}
+    secret = tuple(name for name in fields if SecretStr in get_args(fields[name].annotation))
+    given = (name.lower() for name, value in os.environ.items() if value)
+    return any(name.startswith("sqlsandbox_") and name.endswith(secret) for name in given)
 
 
 def is_loopback(host: str) -> bool:

@@ -224,13 +224,13 @@ class MySQLEngine(Engine):
 
     def close(self) -> None:
         try:
-            if not self._host.starts_servers:  # Our own are emptied when they next start.
+            if not self._host.starts_servers:  # Our own drop the unmarked at their next start.
                 for instance in self._instances:
                     instance.drop()
         finally:
             lasting = [each for each in self._instances if each.outlasts_restart()]
             first, *others = self._slots
-            keeps = self._host.options.keeps_readers
+            keeps = self._host.options.keeps_copies
             first.leave({i.owner: i.template for i in lasting if keeps and i.slot is first})
             for slot in others:
                 slot.leave({})

@@ -49,7 +49,7 @@ class Instance:
         return not (self.readers or self.taken)
 
     def outlasts_restart(self) -> bool:
-        """Only InnoDB's tables are whole after a kill."""
+        """A table that did not come as an InnoDB file may not be whole after a kill."""
         with suppress(OSError, ValueError):
             if self.unused and self.is_pristine:
                 return all(table.tablespace for table in load_blueprint(self.folder).tables)

@@ -1,5 +1,7 @@
 """How a MySQL server is started."""
 
+import signal
+
 from dialects.host import Address, Image, Layout, Program, Recipe
 
 _ARGUMENTS = (
@@ -58,7 +60,6 @@ RECIPE = Recipe(
     admin_user="root",
     probe=_probe,
     version="8.4.0",
-    stops_by_kill=True,
     program=Program(
         binary="mysqld",
         usual_folders=(
@@ -75,6 +76,7 @@ RECIPE = Recipe(
             "start.sql": f"ALTER USER root@localhost IDENTIFIED BY '{layout.password}';\n"
         },
         accepts=lambda version: "mariadb" not in version.lower(),
+        stop_signal=signal.SIGKILL,  # Its own shutdown waits on timers, for up to two seconds.
         starts_alike=True,
     ),
     image=Image(

@@ -235,7 +235,7 @@ class Slot:
     def _prepare(self) -> None:
         """Delete what an earlier owner, or a crash, left."""
         ours = f"^{self._host.prefix}_[a-z][0-9a-f]+$"
-        self.kept = self._take_marks(ours) if self._host.options.keeps_readers else {}
+        self.kept = self._take_marks(ours) if self._host.options.keeps_copies else {}
         kept_names = {template.db_id for template in self.kept.values()}
         granted = self.run("SELECT DISTINCT db FROM mysql.db WHERE user RLIKE %s", ours)
         logins = self.run("SELECT user FROM mysql.user WHERE user RLIKE %s", ours)

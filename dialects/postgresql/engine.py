@@ -20,7 +20,7 @@ from dialects.host import Host, revive_server
 from dialects.postgresql import guards, ownership, roles
 from dialects.postgresql.admin import Admin, scram_verifier
 from dialects.postgresql.dsn import as_options, is_custom
-from dialects.postgresql.kept_readers import KeptReaders
+from dialects.postgresql.kept_readers import UNMARK, KeptReaders
 from dialects.postgresql.loader import PostgreSQLLoader
 from dialects.postgresql.names import DIGITS
 from dialects.postgresql.server import RECIPE
@@ -78,7 +78,7 @@ class PostgreSQLEngine(Engine):
         locale_note = "" if self._locale == _LOCALES[0] else f" ({self._locale})"
         self.version = f"PostgreSQL {release}{locale_note}"
         self._checkpointer = self._admin.run(_CHECKPOINTER)
-        self._kept = KeptReaders(self._admin, adopt=host.options.keeps_readers)
+        self._kept = KeptReaders(self._admin, adopt=host.options.keeps_copies)
         self._reap()
         if host.starts_servers:
             roles.drop_unused_roles(self._admin)
@@ -150,7 +150,7 @@ class PostgreSQLEngine(Engine):
         name = kept or self._new_name()
         try:
             if kept:
-                return self._log_in(template, name, access, f"COMMENT ON DATABASE {name} IS NULL")
+                return self._log_in(template, name, access, UNMARK.format(name))
             self._create_from(self._name_of(template), name)
             copy = self._with_login(template, name, access)
             steps = [self._hand_over(template, name)]

@@ -50,6 +50,8 @@ _FILTERED_TABLES = {
     "pg_database": _NOT_ANOTHERS.format("datname"),
     "pg_db_role_setting": "setrole = 0 OR setrole IN (SELECT oid FROM pg_roles)",
     "pg_auth_members": "ARRAY[roleid, member] <@ ARRAY(SELECT oid FROM pg_roles)",
+    "pg_shdepend": """(SELECT oid FROM pg_database WHERE datname = current_database())
+        = CASE dbid WHEN 0 THEN objid ELSE dbid END""",
 }
 
 

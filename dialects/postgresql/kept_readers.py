@@ -13,18 +13,21 @@ _OF_A_TEMPLATE = 2
 _IN_ALL = 16
 _LOCK = hashlib.sha256(LOCK_READER.encode()).hexdigest()[:12]
 # A template that is built again has another oid.
-_MARK = f"'reader {_LOCK} of ' || template.oid"
+_MARK = f"'{_LOCK}-' || template.oid"
+_SETTING = "sqlsandbox.reader_of"
+UNMARK = f"ALTER ROLE {{}} RESET {_SETTING}"
 
 
 class KeptReaders:
-    """Each is closed to logins, and marked by the comment on its database. Thread-safe."""
+    """Each is closed, and marked by a setting of its role, which no task sees. Thread-safe."""
 
     def __init__(self, admin: Admin, *, adopt: bool) -> None:
         self._admin = admin
         self._lock = threading.Lock()
         marked = f"""SELECT copy.datname, template.datname
-            FROM pg_database copy JOIN pg_shdescription ON objoid = copy.oid
-            JOIN pg_database template ON description = {_MARK} ORDER BY copy.oid"""
+            FROM pg_database copy JOIN pg_roles ON rolname = copy.datname
+            JOIN pg_database template ON '{_SETTING}=' || {_MARK} = ANY (rolconfig)
+            ORDER BY copy.oid"""
         self._templates: dict[str, str] = dict(admin.run(marked)) if adopt else {}
         """By the copy's name. The oldest is first."""
 
@@ -36,14 +39,14 @@ class KeptReaders:
         [(mark,)] = self._admin.run(
             f"SELECT {_MARK} FROM pg_database template WHERE datname = '{template}'"
         )
-        self._admin.run(f"ALTER ROLE {name} NOLOGIN; COMMENT ON DATABASE {name} IS '{mark}'")
+        self._admin.run(f"ALTER ROLE {name} NOLOGIN; ALTER ROLE {name} SET {_SETTING} = '{mark}'")
         with self._lock:
             self._templates[name] = template
             surplus = self._of(template)[:-_OF_A_TEMPLATE] or list(self._templates)[:-_IN_ALL]
             return self._forget(surplus)
 
     def take(self, template: str) -> str | None:
-        """The caller gives it a login, and takes its comment off."""
+        """The caller gives it a login, and runs `UNMARK`."""
         with self._lock:
             return next(iter(self._forget(self._of(template)[:1])), None)
 

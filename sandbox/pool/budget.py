@@ -8,6 +8,8 @@ from dialects.base import Access
 from sandbox.pool.leases import BuiltTemplate, Lease
 from sandbox.runtimes.base import RuntimeHost
 
+_KEPT_SHARE = 25
+
 
 class CopyBudget:
     """A new copy counts with the size that the first of its kind had."""
@@ -30,6 +32,10 @@ class CopyBudget:
     def templates(self) -> list[BuiltTemplate]:
         """Those that have copies. The one that was used longest ago is first."""
         return sorted({built for built, _ in self._kinds}, key=lambda built: built.last_used)
+
+    def may_keep(self, built: BuiltTemplate) -> bool:
+        """Whether a reader's copy is small enough to stay on the disk until the next start."""
+        return built.copy_bytes.get(Access.READER, 0) * _KEPT_SHARE <= self._most_bytes
 
     def fits(self, built: BuiltTemplate, access: Access, more: int = 1) -> bool:
         """One copy always does, if no other takes any disk."""

@@ -76,7 +76,7 @@ class EnginePool:
             running.in_background(running.call(end_throwaway, lease.throwaway, lease.engine))
         elif lease.copy.access is Access.PRIVATE and self.engine.recycles and trusted:
             self._stock.recycle(lease.built, lease.copy, usage)
-        elif running.closing and self.host.options.keeps_readers and lease.is_idle_reader:
+        elif running.closing and self._may_keep(lease):
             self._stock.keep_reader(lease.built, lease.copy)
         else:
             self._stock.drop(lease.built, lease.copy)
@@ -172,6 +172,10 @@ class EnginePool:
         if waited_for := {*self._forgetting, *removals}:
             await asyncio.wait(waited_for, timeout=_CLOSING_S)
         await self.running.close()
+
+    def _may_keep(self, lease: Lease) -> bool:
+        is_able = self.host.options.keeps_copies and lease.is_idle_reader
+        return is_able and self.budget.may_keep(lease.built)
 
     def _stop_if_overgrown(self, lease: Lease, size: int) -> None:
         lease.first_size = lease.first_size or size

@@ -26,7 +26,9 @@ class RuntimeHost(ABC):
             own.memory_mb,
             own.extensions,
             settings.workers + settings.max_held_sandboxes,
-            self.starts_servers and settings.shortcuts and settings.max_copies_bytes is None,
+            keeps_copies=self.starts_servers
+            and settings.shortcuts
+            and not settings.max_copies_bytes,
         )
         self.slot = Slot.first_free(settings.home, dialect.name, self.runtime)
         self.folder: Path = self.slot.folder

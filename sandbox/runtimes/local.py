@@ -260,7 +260,7 @@ class LocalServer:
 
     def _end_process(self) -> None:
         if self._process:
-            self._process.stop(by_kill=self._recipe.stops_by_kill)
+            self._process.stop()
             self._process = None
 
 

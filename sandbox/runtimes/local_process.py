@@ -22,6 +22,7 @@ _CLOCK_SLACK_S = 2
 _WATCHER = f"""
 trap '' HUP INT QUIT TERM PIPE
 echo; read -r _
+[ "$0" != KILL ] || rm -rf "${{1%/*}}"
 kill -s "$0" 0
 waited=0
 while [ "$waited" -lt {_STOP_TIMEOUT_S * 10} ] && [ -S "$1" ]; do
@@ -76,8 +77,8 @@ class WatchedProcess:
         except subprocess.TimeoutExpired:
             return None
 
-    def stop(self, *, by_kill: bool = False) -> None:
-        self._server.send_signal(signal.SIGKILL if by_kill else self._stop_signal)
+    def stop(self) -> None:
+        self._server.send_signal(self._stop_signal)
         if self.wait(_STOP_TIMEOUT_S) is None:
             _kill_tree(psutil.Process(self.pid))
             self._server.wait()

@@ -1,4 +1,4 @@
-"""The workers' parent. It loads their modules once, and sees no task and no setting."""
+"""The workers' parent. It loads their modules once, and sees no task and no secret."""
 
 import fcntl
 import gc

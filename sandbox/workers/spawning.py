@@ -14,6 +14,7 @@ import dialects
 from sandbox.confine.channel import AWAITS_RECEIPT
 from sandbox.grading.registry import profiles
 from sandbox.runtimes.embedded import fork_server
+from sandbox.settings import environment_has_secrets
 from sandbox.workers.forking import ORDER, take_over
 
 _PACKAGES = str(Path(__file__).parents[2])
@@ -73,6 +74,8 @@ class WorkerParent:
             elif pid := os.fork():
                 self._process = _Forked(pid)
             else:
+                os.close(self._pipe[1])
+                self._control.close()
                 take_over(theirs.fileno(), stdin=self._pipe[0])
 
     def prepare(self, dialect: str) -> None:
@@ -116,10 +119,11 @@ _ahead: list[WorkerParent] = []
 
 
 def start_ahead() -> None:
-    """For a command to call before all else. macOS's libraries do not survive every fork."""
+    """For a command to call before all else."""
     profiles()  # Both need them.
     _ahead.append(parent := WorkerParent())
-    parent.start(by_fork=sys.platform == "linux")
+    # A fork would hold the environment in its memory, and macOS's libraries survive few forks.
+    parent.start(by_fork=sys.platform == "linux" and not environment_has_secrets())
     atexit.register(parent.close)
 
 

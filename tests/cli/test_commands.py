@@ -174,7 +174,7 @@ def test_templates_and_doctor(command, home):
 
 
 @pytest.mark.parametrize("end", [None, signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_eval(file, home, end):
+def test_no_process_outlives_eval_or_has_its_secrets(file, home, end):
     task = {
         "db_id": "shop",
         "gold_sql": "SELECT 1",
@@ -182,7 +182,9 @@ def test_no_process_outlives_eval(file, home, end):
         "timeout_s": 200 if end else 3,
     }
     tasks = file("endless.json", [task, {**task, "pred_sql": f" {SLOW}"}])
-    process = psutil.Popen([COMMAND, "eval", tasks], env=environment(home, data=DATA, workers=2))
+    secret = {"oracle_dsn": "oracle://me:hush@db/x"} if end == signal.SIGINT else {}
+    settings = environment(home, data=DATA, workers=2, **secret)
+    process = psutil.Popen([COMMAND, "eval", tasks], env=settings)
     started = set()
 
     def has_its_sessions():
@@ -192,6 +194,8 @@ def test_no_process_outlives_eval(file, home, end):
         return len(started) >= 8
 
     wait_until(has_its_sessions, "both queries run")
+    if secret:
+        assert "hush" not in str([each.environ() for each in process.children()])
     if end:
         process.send_signal(end)
     process.wait()

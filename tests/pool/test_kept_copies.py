@@ -80,3 +80,18 @@ def test_tables_that_a_restart_would_empty_are_filled_again(start, dialect):
     for script in ("CREATE TABLE t ENGINE = MEMORY SELECT 7 AS n", None):
         with start(script) as service:
             assert Shop(service, dialect, "pets").rows("SELECT n FROM t") == [[7]]
+
+
+@pytest.mark.dialects("postgresql")
+def test_a_task_cannot_tell_what_is_kept_beside_it(start, dialect):
+    catalogs = "pg_shdescription pg_shdepend pg_db_role_setting pg_roles pg_database".split()
+    counts = "SELECT " + ", ".join(f"(SELECT COUNT(*) FROM {name})" for name in catalogs)
+    found = []
+    for other_is_read in (False, True, False):
+        with start(PETS[dialect].format(age=5)) as service:
+            if not found:
+                service.http.put("/v1/templates/postgresql/other", content="CREATE TABLE t (n int)")
+            found.append(Shop(service, dialect, "pets").rows(counts))
+            if other_is_read:
+                assert Shop(service, dialect, "other").rows("SELECT * FROM t") == []
+    assert found[0] == found[1] == found[2]

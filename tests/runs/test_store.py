@@ -113,3 +113,7 @@ def test_a_lost_connection_is_replaced(home, store_url):
             " WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'"
         )
         assert store.runs.count() == 0
+        other.database.execute("ALTER ROLE postgres NOLOGIN")
+        store.close()
+        with pytest.raises(StoreUnavailable, match="not permitted to log in"):
+            store.runs.count()

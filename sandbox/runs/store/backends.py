@@ -17,6 +17,8 @@ class Backend(Protocol):
     place: str
     """For messages, so without a password."""
     error: type[Exception]
+    outage: type[Exception]
+    """The kind of error that is no fault of a statement."""
     marker: str
     """What stands for a parameter."""
     lock_for_migration: str
@@ -31,6 +33,7 @@ class Backend(Protocol):
 
 class SQLite(Backend):
     error = sqlite3.Error
+    outage = sqlite3.OperationalError
     marker = "?"
     lock_for_migration = "BEGIN IMMEDIATE"
     has_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
@@ -62,7 +65,7 @@ class PostgreSQL(Backend):
         address = address.set(drivername="postgresql+psycopg")
         self._options = address.get_dialect()().create_connect_args(address)[1]
         self._connect = psycopg.connect
-        self.error = psycopg.Error
+        self.error, self.outage = psycopg.Error, psycopg.OperationalError
         self.place = address.set(drivername="postgresql", query={}).render_as_string()
 
     def connect(self) -> Any:
@@ -78,6 +81,11 @@ class PostgreSQL(Backend):
         cursor = connection.cursor("rows")
         cursor.itersize = _ROWS_A_FETCH
         return cursor
+
+
+def unavailable(backend: Backend, error: object) -> StoreUnavailable:
+    cause = str(error).strip().partition("\n")[0]
+    return StoreUnavailable(f"The run store {backend.place} cannot be used: {cause}")
 
 
 def backend_for(url: str | None, folder: Path) -> Backend:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from sandbox.runs.store.backends import Backend
+from sandbox.runs.store.backends import Backend, unavailable
 from sandbox.runs.store.values import Row, parameter, parameters_of, read_rows
 
 _ROWS_A_STATEMENT = 500
@@ -66,7 +66,7 @@ class Transaction:
 
 
 class Database:
-    """Safe to share between threads."""
+    """Safe to share between threads. Raises `StoreUnavailable`."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -74,12 +74,15 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        connection = self._connection()
         try:
-            yield Transaction(self._backend, connection)
-            connection.commit()
-        finally:
-            self._put_back(connection)
+            connection = self._connection()
+            try:
+                yield Transaction(self._backend, connection)
+                connection.commit()
+            finally:
+                self._put_back(connection)
+        except self._backend.outage as error:
+            raise unavailable(self._backend, error) from None
 
     def execute(self, sql: str, *values: Any) -> int:
         with self.transaction() as transaction:

@@ -3,8 +3,7 @@
 import fcntl
 from pathlib import Path
 
-from sandbox.runs.errors import StoreUnavailable
-from sandbox.runs.store.backends import Backend, backend_for
+from sandbox.runs.store.backends import Backend, backend_for, unavailable
 from sandbox.runs.store.database import Database, Transaction
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -22,9 +21,8 @@ def open_database(url: str | None, folder: Path) -> Database:
             fcntl.flock(lock, fcntl.LOCK_EX)  # SQLite does not wait for its turn to switch to WAL
             with database.transaction() as transaction:
                 _migrate(transaction, backend)
-    except (backend.error, OSError, StoreUnavailable) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise StoreUnavailable(f"The run store {backend.place} cannot be used: {cause}") from None
+    except (backend.error, OSError) as error:
+        raise unavailable(backend, error) from None
     return database
 
 
@@ -36,7 +34,7 @@ def _migrate(transaction: Transaction, backend: Backend) -> None:
     transaction.execute(backend.lock_for_migration)
     found = _version(transaction, backend)
     if found > newest:
-        raise StoreUnavailable("a newer sqlsandbox wrote it; upgrade this one")
+        raise unavailable(backend, "a newer sqlsandbox wrote it; upgrade this one")
     for script in scripts:
         if script.stem > found:
             for statement in filter(str.strip, script.read_text().split(";\n")):

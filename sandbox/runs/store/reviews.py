@@ -155,8 +155,7 @@ class Reviews:
                     _row(Review(identity=identity(task_id), task_id=task_id, accepted=False))
                 )
         with self._database.transaction() as transaction:
-            transaction.insert("reviews", new)
-        return len(new)
+            return sum(transaction.insert_if_new("reviews", row) for row in new)
 
     def _select(self, condition: str, *values: Any) -> list[Review]:
         columns = ", ".join(each.name for each in fields(Review))

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from signal import SIGKILL
 
 from docker import DockerClient
 from docker.models.containers import Container
@@ -55,7 +56,7 @@ class ContainerServer:
     def __init__(self, site: Site, recipe: Recipe, image: Image, name: str, *, keep: bool) -> None:
         self._site = site
         self._probe = recipe.probe
-        self._stops_by_kill = recipe.stops_by_kill
+        self._stops_by_kill = bool(recipe.program and recipe.program.stop_signal is SIGKILL)
         self._limit_each_process = bool(recipe.program and recipe.program.limit_each_process)
         self._image = image
         self._name = name
