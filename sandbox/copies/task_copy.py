@@ -194,7 +194,9 @@ class TaskCopy:
         """None if the rows past the cap got in the way."""
         cap, cut_read = capped.max_rows, read._replace(fetch=capped)
         for each in (read, cut_read):
-            if known := self._recall(each, timeout_s, is_gold):
+            known = self._recall(each, timeout_s, is_gold)
+            # A whole read that met the limits was stopped there, perhaps short of an error.
+            if known and (each.fetch.finish or not known.truncated):
                 return _cut(known, cap)
         started = time.perf_counter()
         try:

@@ -70,3 +70,16 @@ def test_verdicts_equal_those_from_running_each_read_again(services, dialect):
         first, second = ({key: verdict[key] for key in COMPARED} for verdict in pair)
         assert first == second, task
     assert {each["status"] for each in quick} >= {"passed", "failed", "pred_error"}
+
+
+@pytest.mark.dialects(*LATE_FAULTS)
+def test_a_read_that_was_stopped_at_the_limit_does_not_hide_a_later_fault(dialect):
+    fault = {"postgresql": "1 / (n - n)", "sqlite": "abs(-9223372036854775807 - 1 + n - n)"}
+    numbers = "WITH RECURSIVE k (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < 90000)"
+    sql = f"{numbers} SELECT CASE WHEN n > 80000 THEN {fault[dialect]} END FROM k"
+    with scratch_home() as home, Service(home, max_result_rows=MOST_ROWS, workers=1) as service:
+        shop = Shop(service, dialect)
+        shop.findings(sql, test_cases=[source_of(TESTS[1])])  # which runs it without the cap
+        verdict = shop.run_tests(sql, TESTS[1])
+    assert verdict["status"] == "pred_error"
+    assert verdict["error"]["kind"] == "data"
