@@ -15,6 +15,7 @@ from sandbox.sources.scripts import Scripts
 
 _NUMBERED = re.compile(r"[Vv]?\d")
 _TEARDOWN = re.compile(r"(?<![a-z])(?:drop|delete|uninstall|teardown)(?![a-z])", re.I)
+_UNDOES_ALL = re.compile(r"(?<![a-z])(?:uninstall|teardown)(?![a-z])", re.I)
 
 _Graph = dict[Part, set[Part]]
 
@@ -76,7 +77,7 @@ def _without_housekeeping(
             continue
         # MySQL's safe mode has people write a WHERE even to empty every table.
         empties_all = len(filled) > 1 and filled <= outline.trims
-        if outline.trims and not (outline.destroys or empties_all):
+        if outline.trims and not (outline.destroys or empties_all or _UNDOES_ALL.search(part.stem)):
             last.append(part)
             note(f"{part.name} was run after the other files, since it deletes some of their rows.")
         else:

@@ -74,6 +74,13 @@ def test_a_script_that_deletes_runs_unless_it_undoes_the_rest(upload, script, le
     assert f"delete_old.sql {note}" in said
 
 
+@pytest.mark.dialects("sqlite")
+@pytest.mark.parametrize("name", ["teardown__sql", "uninstall__sql"])
+def test_a_teardown_is_not_run_though_it_has_a_condition(upload, name):
+    built = upload(zipped(dump__sql=SCRIPT, **{name: "DELETE FROM t WHERE 1 = 1;"}))
+    assert built["row_counts"] == {"t": 1}
+
+
 def test_a_bad_upload_names_its_fault_and_changes_nothing(upload):
     upload(SCRIPT)
     assert "line 4" in upload(SCRIPT + "INSERT INTO nowhere VALUES (1);", 422)["detail"]
