@@ -11,6 +11,7 @@ from dialects.mysql import clock
 from dialects.mysql.blueprint import load_blueprint, words_in
 from dialects.mysql.catalog import literal_of, read_catalog, table_names, with_counters
 from dialects.mysql.errors import DENIED
+from dialects.mysql.floats import with_whole_floats
 from dialects.mysql.link import Link
 from dialects.mysql.plans import parse_plan
 from dialects.mysql.private_names import prepared_text, with_private_locks, with_private_xids
@@ -20,6 +21,7 @@ from dialects.results import NOTHING, Catalog, Fetch, Plan, Result, Table
 from dialects.scanning import first_word
 
 _READ_ONLY = 1792
+_PLAIN_FLOAT = re.compile(r"float(?!\()")
 _PARSE_ERROR = "1064"
 _REFUSED_A_READER = frozenset(map(str, (*DENIED, _READ_ONLY, 1356)))
 # What a SELECT can leave in its session; and, with WITH in front, a write.
@@ -179,9 +181,16 @@ class MySQLSession(Session):
         return frozenset(new | self._usage.touched_tables(link, self._blueprint))
 
     def read_table(self, table: Table, fetch: Fetch) -> Result:
-        columns = ", ".join(quote(column.name) for column in table.columns)
+        """A FLOAT is read as a double, since it prints only six digits."""
+        narrow = {n for n, column in enumerate(table.columns) if _PLAIN_FLOAT.match(column.type)}
+        names = (quote(column.name) for column in table.columns)
+        columns = (
+            f"{name} + 0e0 AS {name}" if n in narrow else name for n, name in enumerate(names)
+        )
         limit = "" if fetch.max_rows >= 2**32 else f" LIMIT {fetch.max_rows + 1}"
-        return self._inspecting().run(f"SELECT {columns} FROM {table.reference}{limit}", fetch)
+        query = f"SELECT {', '.join(columns)} FROM {table.reference}{limit}"
+        result = self._inspecting().run(query, fetch)
+        return with_whole_floats(result, narrow) if narrow else result
 
     def checksum(self, table: Table) -> str:
         row = f"CONCAT_WS(',', {', '.join(map(literal_of, table.columns))})"

@@ -38,6 +38,7 @@ _OUT_OF_MEMORY = "53200"
 _GIVES_NO_VALUES = COMMAND_WORDS - READ_WORDS - {
     "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH", "EXECUTE", "CALL"
 }  # fmt: skip
+_MAY_WRITE = re.compile(r"\b(?:insert|update|delete|merge|call|execute)\b", re.I)
 _FLOATS = frozenset({"float4", "float8", "float4[]", "float8[]"})
 _UNREPORTED = """SELECT pg_catalog.current_setting('extra_float_digits'),
     pg_catalog.current_setting('bytea_output')"""
@@ -200,7 +201,8 @@ class PostgreSQLSession(Session):
         wanted = {name: pair for name, pair in wanted.items() if pair[0] != pair[1]}
         if not wanted or (types := wire.result_types(sql)) == []:
             return {}
-        if types and self._has_whole_rows(types):  # Such a text does not say what is a date.
+        # A row's text does not say what is a date. But styles also decide what a write stores.
+        if types and not _MAY_WRITE.search(sql) and self._has_whole_rows(types):
             return wanted
         has_floats = types is None or not _FLOATS.isdisjoint(types)
         names = ("client_encoding", *["extra_float_digits"] * has_floats)

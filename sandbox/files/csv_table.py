@@ -185,7 +185,8 @@ def _by_shape(separator: str, rows: list[tuple[int, list[str]]]) -> _Layout | No
         apart = not _width(rows[n - 1][1])
         narrower = all(_width(above) < min(_width(row), usual) for _, above in wide[:at])
         sentence = at == 1 and header[1].startswith(" ") and not row[1].startswith(" ")
-        heads = sentence and _heads(row, [below for _, below in wide[2:]], by_case=_all_plain(row))
+        phrase = sentence and " " in header[1].strip()  # `id, score` is a header as it stands.
+        heads = phrase and _heads(row, [below for _, below in wide[2:]], by_case=_all_plain(row))
         signs = sentence + narrower + heads + (at == 1 and _has_number(header))
         if (apart or signs > 1) and not _has_number(row):
             # Some programs put an empty line after every row.

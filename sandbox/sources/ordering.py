@@ -76,7 +76,7 @@ def _without_housekeeping(
         if part in kept or outline.includes_others:
             continue
         # MySQL's safe mode has people write a WHERE even to empty every table.
-        empties_all = len(filled) > 1 and filled <= outline.trims
+        empties_all = filled <= outline.trims
         if outline.trims and not (outline.destroys or empties_all or _UNDOES_ALL.search(part.stem)):
             last.append(part)
             note(f"{part.name} was run after the other files, since it deletes some of their rows.")

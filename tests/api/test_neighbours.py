@@ -223,6 +223,9 @@ def test_a_tables_row_is_printed_in_its_databases_style(shop):
         assert outcome(shop.compare(gold, answer, **own)) == PASSED
     as_text = [style, "SELECT t FROM t", "SELECT d::text, 'a'::e FROM t"]
     assert shop.rows(as_text, **own) == [["01/03/2024", "a"]]
+    table = "CREATE TABLE u (s TEXT)"
+    stores = "INSERT INTO u VALUES (DATE '2024-03-01'::text) RETURNING u"
+    assert shop.rows([table, style, stores, "SELECT s FROM u"], **own) == [["01/03/2024"]]
 
 
 @mysql

@@ -165,3 +165,15 @@ def test_a_float_that_is_printed_in_six_digits_matches_its_value(shop):
     ]
     own = {"db_id": "", "db_sql": table}
     assert [(*case[:2], shop.compare(*case[:2], **own)["status"]) for case in cases] == cases
+
+
+@pytest.mark.dialects("mysql")
+def test_a_stored_float_is_compared_in_all_its_digits(shop):
+    table = "CREATE TABLE t (f FLOAT); INSERT INTO t VALUES (1234567), (0.1), (0), (NULL)"
+    gold, own = "UPDATE t SET f = f + 1 WHERE f > 1", {"db_id": "", "db_sql": table}
+    answers = {
+        "UPDATE t SET f = 1234568 WHERE f > 1": "passed",
+        "UPDATE t SET f = f + 4 WHERE f > 1": "failed",
+    }
+    assert {pred: shop.compare(gold, pred, **own)["status"] for pred in answers} == answers
+    assert shop.compare("UPDATE t SET f = f * 1.1", "UPDATE t SET f = f + f / 10", **own)["score"]

@@ -111,6 +111,7 @@ def test_a_table_as_people_save_it(form):
         ("Prices, 2024\nid, item, price\n1, tea, 1.5\n", [(1, "tea", 1.5)]),
         ("Prices, by country\nItem,Price\ntea,1.5\n", [("tea", 1.5)]),
         ("Staff, by town\nname,town\nAl,Oslo\n", [("Al", "Oslo")]),
+        ("id, score\nx,absent\ny,3\n", [("x", "absent"), ("y", "3")]),
         ("first name, age\nAl,NA\nBo,3\n", [("Al", None), ("Bo", 3)]),
         ("first name, town\nal,oslo\nbo,rome\n", [("al", "oslo"), ("bo", "rome")]),
         ("land,2020,2019\nNO,1,2\n", [("NO", 1, 2)]),

@@ -75,7 +75,7 @@ def test_a_script_that_deletes_runs_unless_it_undoes_the_rest(upload, script, le
 
 
 @pytest.mark.dialects("sqlite")
-@pytest.mark.parametrize("name", ["teardown__sql", "uninstall__sql"])
+@pytest.mark.parametrize("name", ["teardown__sql", "uninstall__sql", "delete_all__sql"])
 def test_a_teardown_is_not_run_though_it_has_a_condition(upload, name):
     built = upload(zipped(dump__sql=SCRIPT, **{name: "DELETE FROM t WHERE 1 = 1;"}))
     assert built["row_counts"] == {"t": 1}
