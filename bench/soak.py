@@ -84,7 +84,11 @@ class _Watched:
         self.kills[counted_as] += killed
 
     def _find(self, victim: str) -> list[Any]:
-        if victim == "worker" or self._docker is None:
+        if victim == "worker":  # Not their parent, whose orphans would escape the count of memory.
+            forked = self._service.descendants(_COMMANDS[victim])
+            parents = psutil.Process(self._service.process.pid).children()
+            return [each for each in forked if each not in parents]
+        if self._docker is None:
             return list(self._service.descendants(_COMMANDS[victim]))
         own = f"{self._service.home}/engines/{victim}/"
         found = self._docker.containers.list(all=True, filters={"label": LOCK}, ignore_removed=True)
