@@ -104,7 +104,7 @@ class MySQLEngine(Engine):
 
     def snapshot(self, copy: Copy, template: Template) -> None:
         assert copy.address is not None
-        instance, folder = self._lent[copy.name], self._folder_of(template)
+        instance, folder = self._instance_of(copy), self._folder_of(template)
         folder.mkdir()
         use_files = self._has_files and file_name(template.db_id) is not None
         try:
@@ -187,7 +187,7 @@ class MySQLEngine(Engine):
             instance.slot.end_connections(copy.address.user)
 
     def admit_drivers(self, copy: Copy, connections: int) -> None:
-        instance = self._lent[copy.name]
+        instance = self._instance_of(copy)
         instance.has_drivers = True
         instance.slot.run(f"ALTER USER {instance.owner} WITH MAX_USER_CONNECTIONS {connections:d}")
 
@@ -234,6 +234,11 @@ class MySQLEngine(Engine):
             first.leave({i.owner: i.template for i in lasting if keeps and i.slot is first})
             for slot in others:
                 slot.leave({})
+
+    def _instance_of(self, copy: Copy) -> Instance:
+        if (instance := self._lent.get(copy.name)) is None:
+            raise ConnectionLost("the copy's server has restarted")
+        return instance
 
     def _adopt(self, template: Template) -> None:
         folder = self._folder_of(template)

@@ -71,7 +71,12 @@ def test_a_server_that_dies_in_an_import_is_replaced(dialect, home, monkeypatch)
         assert started.engine.revive()
         copy = started.clone()
         assert started.run(copy, "SELECT d FROM digit") == [(1,), (2,)]
-        started.engine.drop(copy)
+        [server] = [each for each, _ in processes_of(home) if each.name() == "mysqld"]
+        server.kill()
+        wait_until(lambda: has_ended(server), "it has ended")
+        assert started.engine.revive()
+        with pytest.raises(ConnectionLost):
+            started.engine.snapshot(copy, started.template.passing())
         crash(started)
     with Started(dialect, home) as again:
         assert again.engine.has(again.template)
