@@ -82,7 +82,7 @@ SHOW_WHOLE_SERVER = "".join(
     f"""DROP VIEW {table}; {_rename(f"{table}_whole", table)}
     UPDATE pg_class SET relacl = NULL WHERE oid = '{table}'::regclass;
     GRANT SELECT ON {table} TO PUBLIC;"""
-    for table in _FILTERED_TABLES
+    for table in reversed(_FILTERED_TABLES)  # A later view may read an earlier one.
 )
 
 # A dump's DISABLE TRIGGER ALL needs a superuser. This lasts only while a template loads.
