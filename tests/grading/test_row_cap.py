@@ -58,6 +58,7 @@ def services():
 
 
 @pytest.mark.dialects(*LATE_FAULTS)
+@pytest.mark.slow
 def test_verdicts_equal_those_from_running_each_read_again(services, dialect):
     chance, queries = random.Random(5), QUERIES + LATE_FAULTS[dialect]
     tasks = [

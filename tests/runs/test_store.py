@@ -53,6 +53,7 @@ def test_a_run_over_http_is_stored_cancelled_and_annotated(home, store_url):
 
 
 @pytest.mark.dialects("sqlite", "postgresql")
+@pytest.mark.slow
 def test_runs_are_filtered_paged_compared_and_reviewed(home, store_url):
     tasks = [
         {"id": n, "db_id": "shop", "question": f"Is {n}% _ / odd?", "gold_sql": f"SELECT {n}"}

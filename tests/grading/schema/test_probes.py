@@ -35,6 +35,7 @@ def trigger(dialect, event, body):
     ],
 )
 @pytest.mark.dialects("sqlite", "postgresql")
+@pytest.mark.slow
 def test_the_edge_of_arithmetic_across_a_join(shop, rest, amount):
     view = f"CREATE VIEW v AS SELECT i.id FROM sale s JOIN item i ON i.id = s.item_id {rest} {{}}"
     right, wrong = [f"137 < {amount}"], [f"{amount} >= 137"]
@@ -43,6 +44,7 @@ def test_the_edge_of_arithmetic_across_a_join(shop, rest, amount):
 
 @pytest.mark.dialects("sqlite", "postgresql")
 @pytest.mark.parametrize(("event", "row"), [("INSERT", "NEW"), ("DELETE", "OLD")])
+@pytest.mark.slow
 def test_the_edge_of_a_triggers_product(shop, dialect, event, row):
     def form(test):
         rows = f"SELECT 1 FROM item WHERE id = {row}.item_id AND {row}.price * weight {test}"
