@@ -39,22 +39,16 @@ class Transaction:
         """All rows have the same keys, in the same order."""
         remaining = iter(rows)
         while batch := list(itertools.islice(remaining, _ROWS_A_STATEMENT)):
-            names = batch[0].keys()
-            self.execute_for_each(
-                f"INSERT INTO {table} ({', '.join(names)}) VALUES ({markers(names)})", batch
-            )
+            self.execute_for_each(_insert(table, batch[0]), batch)
 
     def upsert(self, table: str, row: Mapping[str, Any], key: str) -> None:
         changes = ", ".join(f"{name} = excluded.{name}" for name in row)
-        self.execute_for_each(
-            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({markers(row)})"
-            f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
-            [row],
-        )
+        sql = f"{_insert(table, row)} ON CONFLICT ({key}) DO UPDATE SET {changes}"
+        self.execute_for_each(sql, [row])
 
     def insert_if_new(self, table: str, row: Mapping[str, Any]) -> bool:
-        into = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({markers(row)})"
-        return bool(self.execute(f"{into} ON CONFLICT DO NOTHING", *parameters_of(row)))
+        sql = f"{_insert(table, row)} ON CONFLICT DO NOTHING"
+        return bool(self.execute(sql, *parameters_of(row)))
 
     def execute_for_each(self, sql: str, rows: Iterable[Mapping[str, Any]]) -> None:
         """A row's values, by column, fill the markers in order."""
@@ -116,6 +110,10 @@ class Database:
                 self._idle.append(connection)
                 return
         connection.close()
+
+
+def _insert(table: str, names: Collection[str]) -> str:
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({markers(names)})"
 
 
 def _rows_of(cursor: Any) -> Iterator[Row]:
